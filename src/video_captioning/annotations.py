@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import posixpath
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from typing import Any
 METADATA_NAMES = ("metadata.jsonl", "metadata.csv")
 CAPTION_COLUMNS = ("caption", "captions", "text")
 _DELIMITERS = ",;\t|"
+# What pandas and `datasets` write for a list. Their notations differ and cannot be told apart safely.
+_PRINTED_LIST = re.compile(r"""\[\s*["'].*["']\s*\]""", re.DOTALL)
 
 # A line number, and that row's (column, value) pairs.
 _Row = tuple[int, list[tuple[str, Any]]]
@@ -23,12 +27,13 @@ class AnnotationError(ValueError):
         super().__init__(f"{path}: {cause}" if line is None else f"{path}, line {line}: {cause}")
 
 
-def read_captions(path: Path) -> dict[str, list[str]]:
+def read_captions(path: Path, *, allow_empty: bool = False) -> dict[str, list[str]]:
     """Map each `file_name` to its captions, in the file's order.
 
     Args:
         path: A videofolder, or a JSON Lines or CSV file in UTF-8. A row has `file_name` and one of `caption`,
             `captions` or `text`, which holds a string or a list of strings. Rows with the same `file_name` merge.
+        allow_empty: Accept a caption without text, as a model may write.
     """
     path = find_metadata(path)
     try:
@@ -41,7 +46,7 @@ def read_captions(path: Path) -> dict[str, list[str]]:
     captions: dict[str, list[str]] = {}
     for line, fields in _json_rows(path, text) if is_json else _table_rows(path, text):
         try:
-            captions.setdefault(_file_name(fields), []).extend(_captions(fields))
+            captions.setdefault(_file_name(fields), []).extend(_captions(fields, allow_empty))
         except ValueError as error:
             raise AnnotationError(path, str(error), line) from error
     if not captions:
@@ -87,7 +92,8 @@ def _table_rows(path: Path, text: str) -> Iterator[_Row]:
             if any(cell.strip() for cell in cells[len(header) :]):
                 cause = f"more cells than the header has; put a caption that contains {delimiter!r} in double quotes"
                 raise AnnotationError(path, cause, line)
-            if any(cell.strip() for cell in cells):
+            repeats_header = list(map(_column_name, cells)) == header
+            if any(cell.strip() for cell in cells) and not repeats_header:
                 yield line, list(zip(header, cells, strict=False))
             line = header_line + reader.line_num + 1
     except csv.Error as error:
@@ -122,14 +128,16 @@ def _file_name(fields: list[tuple[str, Any]]) -> str:
     name = _only_value(fields, ("file_name",))
     if not isinstance(name, str) or not name.strip():
         raise ValueError(f"file_name must be a file's name, not {name!r}")
-    return name.strip()
+    return posixpath.normpath(name.strip().replace("\\", "/"))
 
 
-def _captions(fields: list[tuple[str, Any]]) -> list[str]:
+def _captions(fields: list[tuple[str, Any]], allow_empty: bool) -> list[str]:
     value = _only_value(fields, CAPTION_COLUMNS)
     captions = value if isinstance(value, list) else [value]
     if not all(isinstance(caption, str) for caption in captions):
         raise ValueError(f"a caption must be a string or a list of strings, not {value!r}")
-    if not captions or not all(caption.strip() for caption in captions):
+    if isinstance(value, str) and _PRINTED_LIST.fullmatch(value.strip()):
+        raise ValueError("the caption is a list written as text; give each caption its own row")
+    if not captions or not (allow_empty or all(caption.strip() for caption in captions)):
         raise ValueError("the caption is empty")
-    return [" ".join(caption.split()) for caption in captions]
+    return [" ".join(unicodedata.normalize("NFC", caption).split()) for caption in captions]

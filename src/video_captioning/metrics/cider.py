@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from .bootstrap import ClipStatistics
 from .tokenization import tokenize
 
 MAX_ORDER = 4
@@ -73,15 +74,15 @@ class CiderD:
         return np.where(self._keys[positions] == keys, self._weights[positions], self._unseen_weight)
 
 
-def clip_scores(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
+def measure(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> ClipStatistics:
     """Score each clip, with n-gram weights from these same references, as benchmarks do."""
     scorer = CiderD(references)
-    return [scorer.score(*pair) for pair in zip(predictions, references, strict=True)]
+    return ClipStatistics([scorer.score(*pair) for pair in zip(predictions, references, strict=True)])
 
 
 def cider_d(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> float:
     """Return the corpus score: pycocoevalcap's CIDEr times 100."""
-    return float(np.mean(clip_scores(predictions, references)))
+    return measure(predictions, references).value
 
 
 def _ngrams(sentences: Sequence[Sequence[str]]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,0 +1,86 @@
+import pytest
+
+from video_captioning.annotations import AnnotationError, read_captions
+
+EXPECTED = {"clips/a.mp4": ["A man fries shrimp, then eats.", "A café opens."], "b.mp4": ['A sign says "stop".']}
+CSV = """file_name,caption
+clips/a.mp4,"A man fries shrimp, then eats."
+b.mp4,"A sign says ""stop""."
+clips/a.mp4,A café opens.
+"""
+JSONL = r"""{"file_name": "clips/a.mp4", "captions": ["A man fries shrimp, then eats.", "A café opens."]}
+{"file_name": "b.mp4", "caption": "A sign says \"stop\".", "score": 0.5}
+"""
+
+
+def write(path, text):
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+@pytest.mark.parametrize(("name", "text"), [("metadata.csv", CSV), ("metadata.jsonl", JSONL), ("Metadata.CSV", CSV)])
+def test_reads_a_folder_or_its_file(tmp_path, name, text):
+    path = write(tmp_path / name, text)
+    assert read_captions(path) == read_captions(tmp_path) == EXPECTED
+
+
+SAVED_OTHERWISE = {
+    "semicolons": CSV.replace("name,", "name;").replace("mp4,", "mp4;"),
+    "tabs": CSV.replace("name,", "name\t").replace("mp4,", "mp4\t"),
+    "spaces after commas": CSV.replace("name,", "name, ").replace("mp4,", "mp4, "),
+    "header spelling": CSV.replace("file_name,caption", '"File Name","TEXT"'),
+    "bom and crlf": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "empty rows": CSV.replace("\n", "\n,\n\n"),
+    "title": "My captions, checked\n\n" + CSV,
+    "joined files": CSV.replace("b.mp4", "file_name,caption\nb.mp4"),
+    "windows paths": CSV.replace("clips/", ".\\clips\\"),
+    "line break in a caption": CSV.replace("then eats", "then\neats"),
+    "decomposed accent": CSV.replace("é", "e\u0301"),
+    "json with bom and blank lines": "\ufeff" + JSONL.replace("\n", "\r\n\r\n"),
+    "json with a null column": JSONL.replace('"score"', '"captions": null, "score"'),
+}
+
+
+@pytest.mark.parametrize("text", SAVED_OTHERWISE.values(), ids=SAVED_OTHERWISE)
+def test_files_as_people_save_them(tmp_path, text):
+    assert read_captions(write(tmp_path / "captions.txt", text)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("video,sentence\na.mp4,A dog\n", "no header row with file_name"),
+        ("file_name,caption\n", "holds no captions"),
+        ("Title\nfile_name,caption\na.mp4,A dog runs, then sits\n", "line 3: more cells .* double quotes"),
+        ('file_name,caption\na.mp4,"A dog\nb.mp4,A cat\n', "line 2: unbalanced double quotes"),
+        ('file_name,caption\na.mp4,"A\ndog"\nb.mp4,\n', "line 4: the caption is empty"),
+        ("file_name,caption\n,A dog\n", "line 2: file_name must be"),
+        ("file_name,captions\na.mp4,['A dog' 'A cat']\n", "line 2: the caption is a list written as text"),
+        ("file_name,caption,text\na.mp4,A dog,Woof\n", "line 2: the row has both caption and text"),
+        (CSV.encode("cp1252"), "line 4: the text is not UTF-8"),
+        (JSONL + '{"file_name": "c.mp4",}', "line 3: invalid JSON"),
+        (JSONL + '["c.mp4", "A dog"]', "line 3: each line must hold one JSON object"),
+        ('{"caption": "A dog"}', "line 1: the row has no file_name"),
+        ('{"file_name": "a.mp4", "captions": []}', "line 1: the caption is empty"),
+        ('{"file_name": "a.mp4", "captions": ["A dog", 7]}', "line 1: a caption must be a string"),
+    ],
+)
+def test_errors_name_the_file_line_and_cause(tmp_path, text, message):
+    with pytest.raises(AnnotationError, match=rf"captions\.txt.*{message}"):
+        read_captions(write(tmp_path / "captions.txt", text))
+
+
+def test_empty_captions_can_be_allowed(tmp_path):
+    path = write(tmp_path / "predictions.csv", "file_name,caption\na.mp4,\n")
+    assert read_captions(path, allow_empty=True) == {"a.mp4": [""]}
+
+
+def test_a_folder_needs_exactly_one_metadata_file(tmp_path):
+    with pytest.raises(AnnotationError, match="no such file or folder"):
+        read_captions(tmp_path / "absent")
+    with pytest.raises(AnnotationError, match=r"no metadata\.jsonl or metadata\.csv"):
+        read_captions(tmp_path)
+    write(tmp_path / "metadata.csv", CSV)
+    write(tmp_path / "metadata.jsonl", JSONL)
+    with pytest.raises(AnnotationError, match="name the file to use"):
+        read_captions(tmp_path)
