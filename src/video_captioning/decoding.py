@@ -20,13 +20,14 @@ from .truncation import check_index
 # Only formats that hold their own media, and no protocol at all, so that a playlist or a reference inside a file
 # cannot make FFmpeg open anything else.
 _CONTAINER_OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,flv,live_flv,asf,ogg,mpegts,mpeg,mxf,dv,ivf,yuv4mpegpipe,gif,apng,"
+    "format_whitelist": "mov,matroska,avi,flv,live_flv,asf,ogg,mpegts,mpeg,mxf,gif,apng,"
     "h264,hevc,m4v,mpegvideo,mp3,wav,flac,aac",
     "protocol_whitelist": "none",
 }
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own VP8 and VP9 decoders drop WebM's alpha.
+_FORMATS_WITHOUT_LENGTHS = ("mpegts", "mpeg", "h264", "m4v", "mpegvideo")
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)
 
 
@@ -39,15 +40,17 @@ class FileClip:
         try:
             check_index(self._container)
             self._table = scan_packets(self._container, self._stream)
+            self.timeline = self._table.timeline
+            self._pixel_aspect = self._stream.sample_aspect_ratio or Fraction(1)
+            self._keyframe_numbers = {keyframe.fingerprint: keyframe.number for keyframe in self._table.keyframes}
+            self._packets: Iterator[tuple[int, av.Packet]] = iter(())
+            self._next_number = len(self._table.frame_of_packet)
+            self._can_seek = bool(self._table.keyframes)
+            if self._container.format.name in _FORMATS_WITHOUT_LENGTHS:
+                self._check_last_frame()
         except BaseException:
             self.close()
             raise
-        self.timeline = self._table.timeline
-        self._pixel_aspect = self._stream.sample_aspect_ratio or Fraction(1)
-        self._keyframe_numbers = {keyframe.fingerprint: keyframe.number for keyframe in self._table.keyframes}
-        self._packets: Iterator[tuple[int, av.Packet]] = iter(())
-        self._next_number = len(self._table.frame_of_packet)
-        self._can_seek = bool(self._table.keyframes)
 
     def close(self) -> None:
         self._container.close()
@@ -71,13 +74,23 @@ class FileClip:
             if stream.index != self._stream.index:
                 stream.discard = Discard.all
 
+    def _check_last_frame(self) -> None:
+        """Where the container states no length, the only sign of a cut is that the last frame is incomplete."""
+        if self._decoder.name == "hevc":  # Its decoder does not report one.
+            return
+        index = int(self._table.packet_of_frame.argmax())
+        keyframe = self._keyframe_before(index) if self._table.keyframes else None
+        for _, frame in self._decode(keyframe, [index]):
+            if frame.pts == self._table.packet_of_frame[index] and frame.is_corrupt:
+                raise VideoError("the file is cut off: its last frame is incomplete")
+
     def _frames(self, pending: deque[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         """Work through `pending` in runs, each decoded from one keyframe."""
-        while pending and (keyframe := self._keyframe_before(pending[0])):
-            run = self._run_from(pending)
+        while pending and self._table.keyframes:
+            keyframe, run = self._keyframe_before(pending[0]), self._run_from(pending)
             with suppress(av.InvalidDataError):
                 for index, frame in _on_screen(self._decode(keyframe, run), run):
-                    if index > pending[0]:
+                    if index > pending[0] and keyframe is not self._table.keyframes[0]:
                         break
                     pending.popleft()
                     yield index, frame
@@ -91,21 +104,20 @@ class FileClip:
                 raise VideoError("none of its frames can be decoded")
             yield from _on_screen(chain([first], decoded), wanted)
 
-    def _keyframe_before(self, index: int) -> Keyframe | None:
+    def _keyframe_before(self, index: int) -> Keyframe:
         keyframes = self._table.keyframes
         position = bisect_right(keyframes, self._table.packet_of_frame[index], key=lambda keyframe: keyframe.number)
         # In an open group of pictures, a frame stored after a keyframe but shown before it needs the one before.
         while position and self._table.frame_of_packet[keyframes[position - 1].number] > index:
             position -= 1
-        return keyframes[position - 1] if position else None
+        return keyframes[max(position - 1, 0)]
 
     def _run_from(self, pending: deque[int]) -> list[int]:
         """The first pending frames, up to one that is cheaper to reach from a later keyframe."""
         run: list[int] = []
         last_packet = 0
         for index in pending:
-            keyframe = self._keyframe_before(index)
-            if run and keyframe and keyframe.number > last_packet:
+            if run and self._keyframe_before(index).number > last_packet:
                 break
             run.append(index)
             last_packet = max(last_packet, self._table.packet_of_frame[index])
@@ -127,7 +139,13 @@ class FileClip:
                     continue
                 packet.pts = packet.dts = number  # The decoder copies it to the frame, whatever the order.
                 self._decoder.skip_frame = "NONREF" if skip and number not in numbers else "DEFAULT"
-                yield from self._decoder.decode(packet)
+                try:
+                    yield from self._decoder.decode(packet)
+                except av.InvalidDataError:
+                    if self._table.frame_of_packet[number] >= 0:  # Those before the first keyframe may well fail.
+                        raise
+                except av.ArgumentError as error:  # how a decoder reports `max_pixels`
+                    raise VideoError(f"its frames are damaged or over the limit of {MAX_PIXELS:,} pixels") from error
                 if number >= last:
                     break
             yield from self._decoder.decode(None)

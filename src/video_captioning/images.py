@@ -1,6 +1,7 @@
 """Clips that need no video decoder: frames in memory, still images and the animations that only Pillow reads."""
 
 import io
+import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate
@@ -18,6 +19,8 @@ _PILLOW_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "TIFF")
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
 _STILL_SECONDS = 0.04  # One frame at 25 fps, as FFmpeg counts it.
 _CHANNEL_COUNTS = (1, 3, 4)
+# Each of Pillow's plugins has its own way to report bad data.
+_DAMAGE_ERRORS = (OSError, SyntaxError, EOFError, ValueError, IndexError, TypeError, RuntimeError, struct.error)
 
 
 class FrameClip:
@@ -88,7 +91,7 @@ def _pillow_errors() -> Iterator[None]:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise VideoError(f"the image is over the limit of {MAX_PIXELS:,} pixels") from error
-    except (OSError, SyntaxError, EOFError, ValueError, IndexError, RuntimeError) as error:  # varies with the plugin
+    except _DAMAGE_ERRORS as error:
         raise VideoError(f"the image is cut off or damaged ({error})") from error
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 import av
@@ -81,7 +82,7 @@ def scan_packets(container: InputContainer, stream: av.VideoStream) -> PacketTab
         pts = np.cumsum(lengths) - lengths
     elif times_are_decode_order:
         pts = np.where(np.isnan(dts), pts, dts)
-    elif container.format.flags & av.format.Flags.ts_discont.value:
+    elif container.format.name in ("mpegts", "mpeg"):
         pts = _join_splices(pts, dts, float(_SPLICE_SECONDS / tick), nominal_length)
 
     shown = (hidden == 0) & ~np.isnan(pts)
@@ -114,10 +115,10 @@ def _join_splices(pts: np.ndarray, dts: np.ndarray, longest_pause: float, frame_
     """Make the clock run on where it restarts or leaps, as it does between joined MPEG-TS recordings."""
     timed = np.flatnonzero(~np.isnan(dts))
     steps = np.diff(dts[timed])
-    pts = pts.copy()
-    for number in timed[1:][(steps < -frame_length) | (steps > longest_pause)]:
-        pts[number:] += np.nanmax(pts[:number]) + frame_length - pts[number]
-    return pts
+    parts = np.split(pts.copy(), timed[1:][(steps < -frame_length) | (steps > longest_pause)])
+    for before, part in pairwise(parts):
+        part += np.fmax.reduce(before) + frame_length - np.fmin.reduce(part)
+    return np.concatenate(parts)
 
 
 def _last_length(starts: np.ndarray, stated: float, nominal: float, tick: Fraction) -> float:

@@ -108,7 +108,9 @@ def _open_clip(video: VideoInput) -> Iterator[Clip]:
     except VideoError as error:
         raise VideoError(f"Cannot read {describe(video)}: {error}.") from error.__cause__
     except av.FFmpegError as error:
-        raise VideoError(f"Cannot read {describe(video)}: its video data is damaged ({error.strerror}).") from error
+        raise VideoError(
+            f"Cannot read {describe(video)}: the file is damaged or cut off ({error.strerror})."
+        ) from error
     except OSError as error:
         # Without an error number, the text comes from a remote file system and may quote a URL with its secrets.
         cause = (error.strerror if error.errno else None) or type(error).__name__

@@ -15,7 +15,7 @@ from .download import download
 from .limits import VideoError, check_download_size
 
 _BYTES_TYPES = (bytes, bytearray, memoryview)
-_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_URL = re.compile(r"\s*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _MALFORMED_URL = "<malformed URL>"
 _SPOOL_MEMORY_BYTES = 32 * 1024**2
 _COPY_BYTES = 1024**2
@@ -35,7 +35,7 @@ def describe(video: object) -> str:
         return describe(video.get("path") or video.get("bytes") or "<dataset value>")
     if isinstance(video, (str, os.PathLike)):
         name = os.fsdecode(video)
-        return _redact(name) if _URL.match(name) else name or "''"
+        return _redact(name.strip()) if _URL.match(name) else name or "''"
     name_of_file = getattr(video, "name", None)
     return describe(name_of_file) if isinstance(name_of_file, str) else f"<{type(video).__name__}>"
 
@@ -71,6 +71,8 @@ def _redact(url: str) -> str:
         _ = parts.port  # Raises when an unescaped "/", "?" or "#" leaves part of a password looking like a port.
     except ValueError:
         return _MALFORMED_URL
+    if re.search(r"[^/]@", parts.path) and parts.port is not None:  # the same, with a password that starts with digits
+        return f"{parts.scheme}://..."
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.partition(';')[0]}"
 
 
@@ -80,7 +82,7 @@ def _open(video: Any, stack: ExitStack) -> IO[bytes]:
     if isinstance(video, _BYTES_TYPES):
         return io.BytesIO(video)
     if isinstance(video, str) and _URL.match(video):
-        return _open_url(video, stack)
+        return _open_url(video.strip(), stack)
     if isinstance(video, (str, os.PathLike)):
         return stack.enter_context(_open_path(os.fsdecode(video)))
     return video

@@ -14,7 +14,7 @@ _BT709, _BT2020 = 1, 9
 _WHITE_NITS = 203  # HDR reference white (ITU-R BT.2408)
 _HLG_PEAK_NITS = 1000
 _SDR_GAMMA = 2.4
-_KNEE = 0.75  # Light below this share of white is left as it is.
+_KNEE = 0.5  # Light below this share of white is left as it is.
 _BT2020_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
 _BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32

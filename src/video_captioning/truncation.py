@@ -16,6 +16,7 @@ from .limits import VideoError
 
 _CUT_OFF = "the file is cut off: it ends before its container does"
 _ASF_HEADER = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")
+_ASF_INDEX = bytes.fromhex("90080033b1e5cf1189f400a0c90349cb")
 _MP4_FIRST_BOXES = (b"ftyp", b"styp", b"moov", b"mdat", b"free", b"wide", b"skip")
 _MP4_ESSENTIAL_BOXES = (b"ftyp", b"moov", b"moof", b"mdat", b"meta", b"sidx")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
@@ -66,9 +67,10 @@ def check_index(container: InputContainer) -> None:
 def _choose_walk(head: bytes) -> Callable[[_Bytes], None] | None:
     if head[4:8] in _MP4_FIRST_BOXES:
         return _walk_mp4
+    if head.startswith(b"RIFF") and head[8:12] != b"WAVE":
+        return _walk_riff
     signatures = {
         b"\x1a\x45\xdf\xa3": _walk_matroska,
-        b"RIFF": _walk_riff,
         b"FLV\x01": _walk_flv,
         _ASF_HEADER: _walk_asf,
         b"OggS": _walk_ogg,
@@ -89,21 +91,31 @@ def _choose_walk(head: bytes) -> Callable[[_Bytes], None] | None:
 
 def _walk_mp4(data: _Bytes) -> None:
     position = 0
-    kinds = set()
+    kinds = []
     while position + 8 <= data.size:
         length, kind = data.unpack(">I4s", position)
         if length == 1:
             (length,) = data.unpack(">Q", position + 8)
-        kinds.add(kind)
+        kinds.append(kind)
         if kind in _MP4_ESSENTIAL_BOXES:  # Phones append data that is not a box and has no real length.
             data.require(position + length)
+        if kind == b"sidx":
+            data.require(position + length + _indexed_length(data, position + 8))
         if length < 8:  # 0 means "to the end of the file"
             break
         position += length
-    if b"moof" in kinds and 0 < data.size - position < 8:
+    if kinds[-1] == b"moof" or (b"moof" in kinds and 0 < data.size - position < 8):
         raise EOFError
-    if not kinds & {b"moov", b"meta", b"moof"} and kinds & {b"ftyp", b"mdat"}:
+    if {b"moov", b"meta", b"moof"}.isdisjoint(kinds) and (b"ftyp" in kinds or b"mdat" in kinds):
         raise VideoError("the file is cut off or was never finished: it has no index (moov box)")
+
+
+def _indexed_length(data: _Bytes, position: int) -> int:
+    """The length of the fragments that a segment index lists after itself."""
+    layout = ">20xQ2xH" if data.unpack("B", position)[0] else ">16xI2xH"  # by the version of the box
+    gap, count = data.unpack(layout, position)
+    references = data.unpack(">" + "I8x" * count, position + struct.calcsize(layout))
+    return gap + sum(reference & 0x7FFFFFFF for reference in references)
 
 
 def _walk_matroska(data: _Bytes) -> None:
@@ -135,7 +147,8 @@ def _walk_riff(data: _Bytes) -> None:
     streamed = False
     while position < data.size and (streamed or data.peek(position, 4) == b"RIFF"):  # A large AVI is several RIFFs.
         kind, length = data.unpack("<4sI", position)
-        if kind in (b"RIFF", b"LIST") and length in (0, 0xFFFFFFFF):  # never filled in: go on with the children
+        # Streaming writers never fill in the length, and some cameras count the header in it: check the children.
+        if kind in (b"RIFF", b"LIST") and length in (0, 0xFFFFFFFF, data.size):
             streamed = True
             position += 12
         else:
@@ -161,7 +174,10 @@ def _walk_flv(data: _Bytes) -> None:
 def _walk_asf(data: _Bytes) -> None:
     (header_length,) = data.unpack("<Q", 16)
     (media_length,) = data.unpack("<Q", header_length + 16)
-    data.require(header_length + media_length)
+    index_position = header_length + media_length
+    data.require(index_position)
+    if data.peek(index_position, 16) == _ASF_INDEX:
+        data.require(index_position + data.unpack("<Q", index_position + 16)[0])
 
 
 def _walk_ogg(data: _Bytes) -> None:
@@ -188,6 +204,8 @@ def _walk_program_stream(data: _Bytes) -> None:
         else:
             return
         data.require(position)
+    if data.peek(position, 3) in (b"\x00", b"\x00\x00"):  # the beginning of a start code
+        raise EOFError
 
 
 def _walk_mxf(data: _Bytes) -> None:
