@@ -1,0 +1,37 @@
+"""Video captioning for transformers. Importing the package registers `pipeline("video-captioning")`."""
+
+import logging
+
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers.pipelines import PIPELINE_REGISTRY
+
+from .bundled import BUNDLED_MODEL
+from .configuration_video_captioning import VideoCaptioningConfig
+from .modeling_video_captioning import VideoCaptioningModel
+from .pipeline_video_captioning import VideoCaptioningPipeline
+from .processing_video_captioning import VideoCaptioningProcessor
+from .reader import VideoError
+
+__all__ = [
+    "BUNDLED_MODEL",
+    "VideoCaptioningConfig",
+    "VideoCaptioningModel",
+    "VideoCaptioningPipeline",
+    "VideoCaptioningProcessor",
+    "VideoError",
+]
+
+AutoConfig.register(VideoCaptioningConfig.model_type, VideoCaptioningConfig)
+AutoModelForImageTextToText.register(VideoCaptioningConfig, VideoCaptioningModel)
+AutoProcessor.register(VideoCaptioningConfig, VideoCaptioningProcessor)
+PIPELINE_REGISTRY.register_pipeline(
+    "video-captioning",
+    pipeline_class=VideoCaptioningPipeline,
+    pt_model=AutoModelForImageTextToText,
+    default={"model": (BUNDLED_MODEL, "main")},
+    type="video",
+)
+# transformers warns that a default model may change under its users. Ours changes only with the package.
+logging.getLogger("transformers.pipelines").addFilter(
+    lambda record: f"defaulted to {BUNDLED_MODEL}" not in record.getMessage()
+)

@@ -1,0 +1,30 @@
+"""Make a short clip by zooming in on a picture: python examples/make_sample.py PICTURE VIDEO
+
+sample.mp4 comes from chelsea.png in scikit-image, a photograph that Stefan van der Walt released under CC0.
+"""
+
+import sys
+
+import av
+from PIL import Image
+
+SIZE = (448, 300)
+FRAME_RATE = 12
+FRAME_COUNT = 48
+FINAL_MARGIN = 0.08
+
+
+def main(picture_path: str, video_path: str) -> None:
+    picture = Image.open(picture_path).convert("RGB")
+    with av.open(video_path, "w") as container:
+        stream = container.add_stream("libx264", rate=FRAME_RATE, options={"crf": "26"})
+        stream.width, stream.height = SIZE
+        for index in range(FRAME_COUNT):
+            left, top = (side * FINAL_MARGIN * index / FRAME_COUNT for side in picture.size)
+            view = picture.resize(SIZE, box=(left, top, picture.width - left, picture.height - top))
+            container.mux(stream.encode(av.VideoFrame.from_image(view)))
+        container.mux(stream.encode())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,39 @@
+"""Several captions for one video that differ in what they say, where plain beams differ by an article."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from transformers import GenerationConfig
+
+from .words import content_words
+
+BEAMS_PER_CAPTION = 4
+
+
+def search_options(options: dict[str, Any], defaults: GenerationConfig) -> tuple[dict[str, Any], int]:
+    """The options for `generate`, and how many of its captions to keep for each video."""
+    if "generation_config" in options:
+        options = {**options.pop("generation_config").to_diff_dict(), **options}
+        options.pop("transformers_version", None)
+    wanted = options.get("num_return_sequences", defaults.num_return_sequences or 1)
+    if not isinstance(wanted, int) or wanted < 1:
+        raise ValueError(f"num_return_sequences must be a positive whole number, not {wanted!r}.")
+    options = {**options, "return_dict_in_generate": False}
+    if options.get("do_sample", defaults.do_sample):
+        options.setdefault("num_beams", 1)  # sampling inside beams gives nearly the same caption every time
+    elif wanted > 1:
+        options["num_return_sequences"] = max(wanted, options.setdefault("num_beams", BEAMS_PER_CAPTION * wanted))
+    return options, wanted
+
+
+def choose_different(captions: Sequence[str], count: int) -> list[int]:
+    """Indices of the first caption and then, in turn, of the one that shares least with those already chosen."""
+    words = [set(content_words(caption)) for caption in captions]
+    chosen = [0]
+
+    def overlap(index: int) -> float:
+        return max(len(words[index] & words[other]) / (len(words[index] | words[other]) or 1) for other in chosen)
+
+    while len(chosen) < count:
+        chosen.append(min((index for index in range(len(captions)) if index not in chosen), key=overlap))
+    return sorted(chosen)

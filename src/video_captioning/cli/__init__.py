@@ -1,0 +1,1 @@
+"""The command line. Every command calls the pipeline."""

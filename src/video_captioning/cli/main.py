@@ -1,0 +1,30 @@
+"""The `video-captioning` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from . import caption, evaluate
+
+COMMANDS = {
+    "caption": (caption, "say what happens in each video"),
+    "evaluate": (evaluate, "score a model or a predictions file against reference captions"),
+}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="video-captioning", description="Turn a video into words.")
+    parser.add_argument("--version", action="version", version=version("video-captioning"))
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    for name, (module, summary) in COMMANDS.items():
+        module.add_arguments(subparsers.add_parser(name, help=summary, description=summary))
+    args = parser.parse_args(argv)
+    try:
+        return COMMANDS[args.command][0].run(args)
+    except (ValueError, OSError, ImportError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED

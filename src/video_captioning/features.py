@@ -1,0 +1,33 @@
+"""Frame and region embeddings from the frozen SigLIP encoder."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+from transformers import SiglipVisionModel
+
+
+def encode_frames(encoder: SiglipVisionModel, pixel_values: Tensor, grid: int) -> tuple[Tensor, Tensor]:
+    """Embed each frame, (frames, size), and each cell of a grid over it, (frames, grid * grid, size).
+
+    A cell goes through the encoder's own pooling head with the other patches masked out. That costs almost
+    nothing and puts regions, frames and sentences in one space.
+    """
+    output = encoder(pixel_values.to(encoder.dtype))
+    patches, head = output.last_hidden_state, encoder.head
+    side = encoder.config.image_size // encoder.config.patch_size
+    band = torch.arange(side, device=patches.device) * grid // side
+    cell_of_patch = (band[:, None] * grid + band).flatten()
+    outside_cell = cell_of_patch != torch.arange(grid * grid, device=patches.device)[:, None]
+    probes = head.probe.expand(len(patches), grid * grid, -1)
+    regions = head.attention(probes, patches, patches, attn_mask=outside_cell, need_weights=False)[0]
+    return output.pooler_output, regions + head.mlp(head.layernorm(regions))
+
+
+def center(embeds: Tensor, modality_mean: Tensor) -> Tensor:
+    """Unit vectors with their modality's mean removed, which lets a sentence stand in for a frame."""
+    return normalize(normalize(embeds.to(modality_mean), dim=-1) - modality_mean, dim=-1)
+
+
+def pool_frames(frame_embeds: Tensor, frame_mask: Tensor) -> Tensor:
+    """One unit vector for each video, or zeros for an empty one."""
+    return normalize((frame_embeds * frame_mask[..., None]).sum(dim=1), dim=-1, eps=1e-6)

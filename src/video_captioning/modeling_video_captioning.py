@@ -1,0 +1,215 @@
+"""The captioning model: a frozen image encoder, fusion attention, concept tags and a LoRA-adapted decoder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, pad
+from transformers import AutoModel, Cache, GenerationMixin, SiglipVisionModel
+from transformers import initialization as init
+from transformers.pytorch_utils import Conv1D
+from transformers.utils import ModelOutput
+
+from .checkpoints import VideoCaptioningPreTrainedModel
+from .concepts import ConceptTagger
+from .configuration_video_captioning import VideoCaptioningConfig
+from .features import center, encode_frames, pool_frames
+from .fusion import FusionAttention, SpatialAttention
+from .tokens import IGNORED_LABEL
+from .vocabulary import CaptionVocabulary, OutputRows
+
+
+@dataclass(frozen=True)
+class VideoFeatures:
+    """What the decoder gets of each video."""
+
+    prefix: Tensor  # (videos, prefix length, decoder size), in place of the video tokens
+    word_evidence: Tensor  # (videos, vocabulary)
+
+    def repeat(self, times: int) -> "VideoFeatures":
+        """Each video `times` over, for beams and for several captions of one video."""
+        return VideoFeatures(self.prefix.repeat_interleave(times, 0), self.word_evidence.repeat_interleave(times, 0))
+
+
+@dataclass
+class VideoCaptioningOutput(ModelOutput):
+    """With labels, the loss and each label's log probability (0 where ignored); without them, the logits."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    label_log_probs: Tensor | None = None
+    last_hidden_state: Tensor | None = None
+    cache: Cache | None = None
+
+
+class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
+    """Writes captions for videos. Inputs come from [`VideoCaptioningProcessor`]."""
+
+    input_modalities = ("video", "image", "text")
+    _supports_sdpa = True
+    _no_split_modules = ("CaptionVocabulary", "ConceptTagger", "FusionAttention")
+    image_mean: Tensor
+    text_mean: Tensor
+
+    def __init__(self, config: VideoCaptioningConfig) -> None:
+        super().__init__(config)
+        self.vision_model = SiglipVisionModel(config.vision_config)
+        self.register_buffer("image_mean", torch.zeros(config.vision_config.hidden_size))
+        self.register_buffer("text_mean", torch.zeros(config.vision_config.hidden_size))
+        self.fusion = FusionAttention(config)
+        self.tagger = ConceptTagger(config)
+        self.vocabulary = CaptionVocabulary(config)
+        self.language_model = AutoModel.from_config(config.text_config)
+        self.post_init()
+        if config.lora_rank:
+            self.add_lora(config.lora_rank)
+        self.freeze_backbones()
+
+    def add_lora(self, rank: int) -> None:
+        """Give every linear layer of the decoder a new adapter."""
+        self.config.lora_rank = rank
+        lora = LoraConfig(
+            r=rank,
+            lora_alpha=self.config.lora_alpha,
+            target_modules="all-linear",
+            fan_in_fan_out=any(isinstance(module, Conv1D) for module in self.language_model.modules()),
+        )
+        inject_adapter_in_model(lora, self.language_model)
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, FusionAttention):
+            init.normal_(module.queries.weight)
+            init.normal_(module.output.weight, std=0.005)  # about the size of GPT-2's word embeddings
+        elif isinstance(module, SpatialAttention):
+            init.zeros_(module.gain)
+        elif isinstance(module, ConceptTagger):
+            init.zeros_(module.correction[-1].weight)
+        elif isinstance(module, CaptionVocabulary):
+            init.normal_(module.control_embeddings.weight, std=0.1)
+            init.zeros_(module.evidence_gate.weight)
+            init.constant_(module.evidence_gate.bias, 0.7)
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.language_model.get_input_embeddings()
+
+    def get_video_features(self, pixel_values: Tensor, frame_mask: Tensor) -> VideoFeatures:
+        """Encode and fuse (videos, frames, 3, height, width) pixels. Padding frames are never encoded."""
+        frames, regions = encode_frames(self.vision_model, pixel_values[frame_mask], self.config.region_grid)
+        frame_embeds, region_embeds = (
+            embeds.new_zeros(*frame_mask.shape, *embeds.shape[1:]).index_put((frame_mask,), embeds)
+            for embeds in (center(frames, self.image_mean), center(regions, self.image_mean))
+        )
+        return self.fuse(frame_embeds, frame_mask, region_embeds)
+
+    def fuse(self, frame_embeds: Tensor, frame_mask: Tensor, region_embeds: Tensor | None = None) -> VideoFeatures:
+        """Fuse centred embeddings. One frame of zeros is the empty video."""
+        queries = self.fusion(frame_embeds, frame_mask, region_embeds)
+        concepts = self.tagger(pool_frames(frame_embeds, frame_mask))
+        tags = self.tagger.embed_tags(concepts, self.get_input_embeddings())
+        evidence = self.tagger.word_evidence(concepts) * self.config.use_word_evidence
+        return VideoFeatures(torch.cat([queries, tags.to(queries)], dim=1), evidence)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        pixel_values: Tensor | None = None,
+        frame_mask: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        position_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        shift_labels: Tensor | None = None,
+        label_smoothing: float = 0.0,
+        video_features: VideoFeatures | None = None,
+        output_rows: OutputRows | None = None,
+        cache: Cache | None = None,
+        use_cache: bool = False,
+        logits_to_keep: int = 0,
+        return_dict: bool = True,
+    ) -> VideoCaptioningOutput:
+        """Predict the next tokens.
+
+        Args:
+            input_ids: For each video in order, its run of video tokens, then text. With labels, a row may hold
+                several videos and captions, kept apart by a 4D `attention_mask` and `position_ids`.
+            labels: Aligned with `input_ids`. `shift_labels` are the same, already moved one place left.
+            video_features: From `get_video_features` or `fuse`, in place of `pixel_values` and `frame_mask`.
+        """
+        video = video_features or self._encode(pixel_values, frame_mask)
+        is_video = input_ids == self.config.video_token_id
+        embeds = self.vocabulary.embed(input_ids, self.get_input_embeddings())
+        if is_video.any():
+            embeds = embeds.index_put((is_video,), video.prefix.flatten(0, 1).to(embeds))
+        decoded = self.language_model(
+            inputs_embeds=embeds,
+            attention_mask=attention_mask,
+            position_ids=position_ids,
+            cache=cache,
+            use_cache=use_cache,
+        )
+        hidden = decoded.last_hidden_state  # (rows, positions, decoder size)
+
+        if labels is not None:
+            shift_labels = pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
+        if shift_labels is not None:
+            videos = self.video_of_position(input_ids)
+            return self._score_labels(hidden, shift_labels, video.word_evidence, videos, label_smoothing)
+
+        rows = output_rows or self.vocabulary.output_rows(self.get_input_embeddings())
+        scores = self.vocabulary(hidden[:, -logits_to_keep:], rows, video.word_evidence[:, None, rows.token_ids])
+        logits = scores.new_full((*scores.shape[:2], self.config.vocab_size), -torch.inf)
+        logits[..., rows.token_ids] = scores
+        return VideoCaptioningOutput(logits=logits, last_hidden_state=hidden, cache=decoded.cache)
+
+    def video_of_position(self, input_ids: Tensor) -> Tensor:
+        """For each position, the index of the last video that began at or before it."""
+        seen = (input_ids == self.config.video_token_id).flatten().cumsum(dim=0).view_as(input_ids)
+        return (seen - 1) // self.config.prefix_length
+
+    def _encode(self, pixel_values: Tensor | None, frame_mask: Tensor | None) -> VideoFeatures:
+        if pixel_values is None or frame_mask is None:
+            raise ValueError("Pass the processor's pixel_values and frame_mask, or video_features.")
+        return self.get_video_features(pixel_values, frame_mask)
+
+    def _score_labels(
+        self, hidden: Tensor, labels: Tensor, evidence: Tensor, video_of_position: Tensor, label_smoothing: float
+    ) -> VideoCaptioningOutput:
+        """Run the head on the labelled positions alone."""
+        labelled = labels != IGNORED_LABEL
+        rows = self.vocabulary.output_rows(self.get_input_embeddings(), labels[labelled])
+        logits = self.vocabulary(hidden[labelled], rows, evidence[:, rows.token_ids][video_of_position[labelled]])
+        log_probs = -cross_entropy(logits, torch.searchsorted(rows.token_ids, labels[labelled]), reduction="none")
+        loss = -log_probs.mean()
+        if label_smoothing:
+            loss = loss.lerp((logits.logsumexp(dim=-1) - logits.mean(dim=-1)).mean(), label_smoothing)
+        label_log_probs = log_probs.new_zeros(labels.shape).index_put((labelled,), log_probs)
+        return VideoCaptioningOutput(loss=loss, label_log_probs=label_log_probs, last_hidden_state=hidden)
+
+    @torch.no_grad()
+    def generate(
+        self,
+        input_ids: Tensor,
+        pixel_values: Tensor | None = None,
+        frame_mask: Tensor | None = None,
+        video_features: VideoFeatures | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Continue the processor's prompts, by greedy search, beam search or sampling."""
+        video = video_features or self._encode(pixel_values, frame_mask)
+        rows = self.vocabulary.output_rows(self.get_input_embeddings())
+        return super().generate(input_ids, video_features=video, output_rows=rows, **kwargs)
+
+    def _expand_inputs_for_generation(self, expand_size: int = 1, **kwargs: Any) -> Any:
+        kwargs["video_features"] = kwargs["video_features"].repeat(expand_size)
+        return super()._expand_inputs_for_generation(expand_size=expand_size, **kwargs)
+
+    def mean_log_probs(self, sequences: Tensor, video_features: VideoFeatures) -> Tensor:
+        """The mean log probability of the words of each sequence from `generate`, with its first end token."""
+        is_end = sequences == self.generation_config.eos_token_id
+        ignored = (sequences >= self.config.video_token_id) | (is_end.cumsum(dim=1) - is_end.long() > 0)
+        video = video_features.repeat(len(sequences) // len(video_features.prefix))
+        output = self(sequences, labels=sequences.masked_fill(ignored, IGNORED_LABEL), video_features=video)
+        return output.label_log_probs.sum(dim=1) / (~ignored).sum(dim=1)

@@ -1,0 +1,26 @@
+"""Between written sentences and the form the decoder works in: no opening capital and no full stop."""
+
+import re
+
+_LINKING_WORDS = "a|an|the|and|or|but|of|in|on|at|to|with|for|from|by|into|as|while|that|is|are|his|her|their|its"
+_LOOSE_END = re.compile(rf"(?:,? (?:{_LINKING_WORDS}))+$")
+
+
+def as_target(caption: str) -> str:
+    """Undo `as_sentence`, so that typed sentences and bare captions teach the same thing."""
+    words = caption.split()
+    if words and words[0][1:] == words[0][1:].lower() and words[0].partition("'")[0] != "I":
+        words[0] = words[0].lower()
+    return " ".join(words).rstrip(". ")
+
+
+def as_sentence(text: str, cut_short: bool = False) -> str:
+    """Add the capital and the full stop. Text that was cut short first loses a loose end such as "in the"."""
+    text = " ".join(text.split()).strip(" ,;:-")
+    if cut_short:
+        text = _LOOSE_END.sub("", text)
+    if not text:
+        return ""
+    if text.split()[0].islower():  # "iPhone" keeps its own case
+        text = text[0].upper() + text[1:]
+    return text + ("" if text.endswith((".", "!", "?")) else ".")

@@ -1,0 +1,1 @@
+"""Training: recipes, data, the feature cache and the losses. Needs the `train` extra."""

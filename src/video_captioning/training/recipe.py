@@ -1,0 +1,131 @@
+"""A training recipe: its YAML layout, its checks and command-line overrides."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+from ruamel.yaml import YAML, YAMLError
+
+# YAML 1.2, where 3e-4 is a number; PyYAML would read it as text.
+_YAML = YAML(typ="safe")
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Folder = Annotated[Path, BeforeValidator(lambda name: None if name is None else Path(str(name)).expanduser())]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Source(Section):
+    """Captioned videos, images or embeddings, or text alone."""
+
+    path: str  # a folder or file under `data_dir`, or a Hub dataset
+    name: str | None = None  # a Hub dataset's configuration
+    split: str = "train"
+    where: dict[str, list[str]] = {}  # keep the rows whose column has one of these values
+    style: Literal["auto", "detailed", "concise", "plain"] = "auto"
+    crowd_text: bool = False  # repair spelling and case, and drop coarse sentences
+
+
+class Objective(Section):
+    """The weight of each loss. A part of the model that no loss uses stays frozen."""
+
+    captions: NonNegativeFloat = 1.0
+    label_smoothing: Share = 0.1
+    concepts: NonNegativeFloat = 0.0
+    distillation: NonNegativeFloat = 0.0
+    distillation_loss: Literal["cosine", "l2"] = "cosine"
+    distilled_captions: PositiveInt = 8  # in each batch; the teacher costs as much for a word as training on it
+    teacher: str = "openai-community/gpt2"
+    reconstruction: NonNegativeFloat = 0.0
+
+    @model_validator(mode="after")
+    def _check_losses(self) -> Self:
+        if not self.captions and (self.distillation or self.reconstruction or not self.concepts):
+            raise ValueError("without the captions loss, concepts must be the only loss")
+        return self
+
+
+class Sampling(Section):
+    """How one training example is drawn. Noise is a length relative to the unit embedding it is added to."""
+
+    captions_per_video: PositiveInt = 5
+    video_noise: NonNegativeFloat = 0.3
+    text_noise: NonNegativeFloat = 1.1
+    empty_video_rate: Share = 0.02
+
+
+class Stage(Section):
+    """One run of the Trainer, continuing from the stage before."""
+
+    shares: dict[str, NonNegativeFloat] = {}  # of the examples, by source; by default, in proportion to size
+    objective: Objective = Objective()
+    sampling: Sampling = Sampling()
+    trainer: dict[str, Any] = {}  # transformers.TrainingArguments
+
+
+class Recipe(Section):
+    """Everything that one training run needs. docs/training.md explains the fields."""
+
+    output_dir: Folder
+    data_dir: Folder = Path()
+    cache_dir: Folder | None = None
+    seed: int = 0
+    init_from: str | None = None  # a checkpoint, or "bundled"; by default a new model
+    model: dict[str, Any] = {}  # VideoCaptioningConfig, for a new model
+    generation: dict[str, Any] = {}  # GenerationConfig
+    num_frames: PositiveInt = 6
+    min_token_count: PositiveInt = 1  # rarer tokens are left out of the output head
+    sources: Annotated[dict[str, Source], Field(min_length=1)]
+    validation: Source | None = None
+    stages: Annotated[dict[str, Stage], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        if self.init_from and self.model:
+            raise ValueError("`model` describes a new model, so it cannot go with `init_from`")
+        for name, stage in self.stages.items():
+            if unknown := stage.shares.keys() - self.sources.keys():
+                raise ValueError(
+                    f"stage {name} has shares for {sorted(unknown)}; the sources are {list(self.sources)}"
+                )
+            if stage.shares and not any(stage.shares.values()):
+                raise ValueError(f"every share of stage {name} is zero")
+        return self
+
+
+def load_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
+    """Read a recipe, then apply overrides such as `stages.captions.trainer.max_steps=100`."""
+    try:
+        settings = _YAML.load(path.read_bytes())
+        if not isinstance(settings, dict):
+            raise ValueError("a recipe is a YAML mapping")
+        for override in overrides:
+            settings = _overridden(settings, override)
+        return Recipe.model_validate(settings)
+    except ValidationError as error:
+        problems = [f"{'.'.join(map(str, item['loc'])) or 'recipe'}: {item['msg']}" for item in error.errors()]
+        raise ValueError(f"{path}: {'; '.join(problems)}") from error
+    except (ValueError, YAMLError) as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _overridden(settings: Any, override: str) -> dict[str, Any]:
+    """A changed copy, because YAML anchors make several stages share one mapping."""
+    key, separator, value = override.partition("=")
+    if not separator or not isinstance(settings, dict):
+        raise ValueError(f"cannot apply the override {override!r}; write it as section.key=value")
+    first, dot, rest = key.partition(".")
+    changed = _overridden(settings.get(first) or {}, f"{rest}={value}") if dot else _YAML.load(value)
+    return {**settings, first: changed}

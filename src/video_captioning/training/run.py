@@ -1,0 +1,149 @@
+"""Running a recipe from its data to a saved model."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from huggingface_hub.constants import HF_ASSETS_CACHE
+from transformers import TrainingArguments, set_seed
+
+from ..bundled import BUNDLED_MODEL
+from ..configuration_video_captioning import VideoCaptioningConfig
+from ..modeling_video_captioning import VideoCaptioningModel
+from ..processing_video_captioning import VideoCaptioningProcessor
+from .cache import FeatureCache, digest
+from .embedding import Embedder
+from .examples import CenteredFeatures, Corpus, Example, Mixture, validation_examples
+from .new_model import build_model, extend_output_head, fit_tables
+from .objective import TrainingObjective
+from .packing import Packer
+from .recipe import Recipe, Stage
+from .resuming import claim_folder, last_checkpoint
+from .sources import Group, load_groups
+from .styles import StyleChooser
+from .trainer import CaptionTrainer
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_CACHE_DIR = Path(HF_ASSETS_CACHE) / "video-captioning"
+DEFAULT_ARGUMENTS = {
+    "max_steps": 1000,
+    "per_device_train_batch_size": 16,
+    "per_device_eval_batch_size": 32,
+    "learning_rate": 1e-3,
+    "warmup_steps": 0.03,
+    "logging_steps": 25,
+    "save_steps": 100,
+    "save_total_limit": 2,
+    "eval_steps": 500,
+    "report_to": "none",
+}
+# Changing these does not change what a step does, so a run may resume with new values.
+RESUMABLE_ARGUMENTS = {"max_steps", "logging_steps", "save_steps", "save_total_limit", "eval_steps", "disable_tqdm"}
+
+
+def train(recipe: Recipe) -> Path:
+    """Train every stage, continuing from any checkpoints in `output_dir`, and return the final model's folder."""
+    arguments = {name: _training_arguments(recipe, name) for name in recipe.stages}
+    set_seed(recipe.seed)
+    model, processor = _load_model(recipe.init_from) if recipe.init_from else build_model(recipe.model)
+    if unknown := model.generation_config.update(**recipe.generation):
+        raise ValueError(f"The recipe's generation section has unknown settings: {', '.join(unknown)}.")
+
+    embedder = Embedder(model, processor, FeatureCache(recipe.cache_dir or DEFAULT_CACHE_DIR), recipe.num_frames)
+    corpora = {}
+    for name, source in recipe.sources.items():
+        groups = load_groups(source, recipe.data_dir, embedder)
+        corpora[name] = Corpus(groups, StyleChooser([group.captions for group in groups], source.style))
+        logger.info("%s: %d captions in %d groups", name, sum(len(group.captions) for group in groups), len(groups))
+    held_out = load_groups(recipe.validation, recipe.data_dir, embedder) if recipe.validation else []
+    groups = [group for corpus in corpora.values() for group in corpus.groups]
+    if not recipe.init_from:
+        fit_tables(model, embedder, groups)
+    extend_output_head(model, processor, groups, recipe.min_token_count)
+
+    features = CenteredFeatures(embedder.cache, model)
+    validation = validation_examples(held_out, features)
+    record = recipe.model_dump(mode="json", include={"seed", "init_from", "model", "min_token_count"})
+    record["data"] = _data_fingerprint(recipe, groups)
+    for number, (name, stage) in enumerate(recipe.stages.items()):
+        logger.info("Stage %s", name)
+        settings = stage.model_dump(mode="json", exclude={"trainer": RESUMABLE_ARGUMENTS})
+        with arguments[name].main_process_first(local=False):
+            claim_folder(recipe.output_dir / name, {**record, "settings": settings})
+        mixture = Mixture(corpora, features, stage, seed=recipe.seed * len(recipe.stages) + number)
+        _train_stage(model, processor, stage, arguments[name], mixture, validation)
+        record["earlier stages"] = [*record.get("earlier stages", []), [settings, arguments[name].max_steps]]
+
+    folder = recipe.output_dir / "model"
+    if embedder.state.is_main_process:
+        model.freeze_backbones()
+        model.save_pretrained(folder, half=not model.config.self_contained)
+        processor.save_pretrained(folder)
+        logger.info("Saved the model in %s", folder)
+    return folder
+
+
+def _load_model(name: str) -> tuple[VideoCaptioningModel, VideoCaptioningProcessor]:
+    source = BUNDLED_MODEL if name == "bundled" else name
+    model = VideoCaptioningModel.from_pretrained(source, dtype=torch.float32)
+    if not model.config.lora_rank:
+        model.add_lora(VideoCaptioningConfig.lora_rank)
+    return model, VideoCaptioningProcessor.from_pretrained(source)
+
+
+def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
+    settings = recipe.stages[name].trainer
+    if unknown := settings.keys() - {field.name for field in dataclasses.fields(TrainingArguments)}:
+        raise ValueError(f"Stage {name} has unknown trainer settings: {', '.join(sorted(unknown))}.")
+    if "num_train_epochs" in settings:
+        raise ValueError(f"Stage {name} draws from a mixture, which has no epochs: set max_steps.")
+    on_cpu = not torch.accelerator.is_available()
+    defaults = {
+        "seed": recipe.seed,
+        "eval_strategy": "steps" if recipe.validation else "no",
+        "use_cpu": on_cpu,
+        "dataloader_pin_memory": not on_cpu,
+    }
+    required = {
+        "output_dir": str(recipe.output_dir / name),
+        "train_sampling_strategy": "sequential",  # the mixture shuffles
+        "remove_unused_columns": False,
+        "prediction_loss_only": True,
+        "ddp_find_unused_parameters": True,  # a batch of text has no regions
+        "ddp_broadcast_buffers": False,
+    }
+    return TrainingArguments(**DEFAULT_ARGUMENTS | defaults | settings | required)
+
+
+def _train_stage(
+    model: VideoCaptioningModel,
+    processor: VideoCaptioningProcessor,
+    stage: Stage,
+    arguments: TrainingArguments,
+    mixture: Mixture,
+    validation: Sequence[Example],
+) -> None:
+    set_seed(arguments.seed)
+    batches = arguments.max_steps * arguments.gradient_accumulation_steps * arguments.world_size
+    mixture.length = batches * arguments.train_batch_size
+    trainer = CaptionTrainer(
+        TrainingObjective(model, stage.objective),
+        arguments,
+        data_collator=Packer(model, processor),
+        train_dataset=mixture,
+        eval_dataset=validation or None,
+    )
+    trainer.model_accepts_loss_kwargs = False  # its keyword arguments are the decoder's inputs
+    checkpoint = last_checkpoint(Path(arguments.output_dir))
+    if checkpoint and int(checkpoint.name.removeprefix("checkpoint-")) >= arguments.max_steps:
+        trainer._load_from_checkpoint(str(checkpoint))
+    else:
+        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+
+
+def _data_fingerprint(recipe: Recipe, groups: Sequence[Group]) -> str:
+    styles = repr([source.style for source in recipe.sources.values()])
+    return digest(styles, *(digest(group.video_key or b"", "\n".join(group.captions)) for group in groups)).hex()

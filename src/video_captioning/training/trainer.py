@@ -1,0 +1,62 @@
+"""transformers' Trainer, taught to save thin checkpoints and to validate by writing captions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate.utils import send_to_device
+from safetensors.torch import load_file, save_file
+from transformers import Trainer
+from transformers.utils import SAFE_WEIGHTS_NAME
+
+from ..metrics.cider import cider_d
+from ..tokens import STYLES
+from .examples import Example
+
+HEADS_NAME = "training_heads.safetensors"
+VIDEOS_PER_BATCH = 64
+
+
+class CaptionTrainer(Trainer):
+    """Trains a `TrainingObjective`. Each checkpoint is also a model that the pipeline loads."""
+
+    model: Any
+    data_collator: Any
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        if self.args.should_save:
+            folder = Path(output_dir or self.args.output_dir)
+            self.model.captioner.save_pretrained(folder)
+            self.data_collator.processor.save_pretrained(folder)
+            heads = {name: weight.data for name, weight in self.model.heads.named_parameters() if weight.requires_grad}
+            save_file(heads, folder / HEADS_NAME)
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        folder = Path(resume_from_checkpoint)
+        self.model.captioner.load_state_dict(load_file(folder / SAFE_WEIGHTS_NAME), strict=False)
+        self.model.heads.load_state_dict(load_file(folder / HEADS_NAME), strict=False)
+
+    def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
+        """Add each style's CIDEr-D, by greedy search, to the validation loss."""
+        output = super().evaluation_loop(*args, **kwargs)
+        if self.model.weights.captions:
+            examples = self.eval_dataset
+            for style in STYLES:
+                captions = [
+                    caption
+                    for start in range(0, len(examples), VIDEOS_PER_BATCH)
+                    for caption in self._caption(examples[start : start + VIDEOS_PER_BATCH], style)
+                ]
+                output.metrics[f"eval_cider_{style}"] = cider_d(captions, [item.references for item in examples])
+        return output
+
+    @torch.no_grad()
+    def _caption(self, examples: Sequence[Example], style: str) -> list[str]:
+        model, processor = self.model.captioner, self.data_collator.processor
+        video = model.fuse(**send_to_device(self.data_collator.stack_videos(examples), model.device))
+        prompts = torch.tensor([processor.prompt_ids(style)] * len(examples), device=model.device)
+        mask = torch.ones_like(prompts)
+        return processor.decode_captions(
+            model.generate(prompts, attention_mask=mask, video_features=video, num_beams=1)
+        )
