@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -6,7 +7,7 @@ from tiny import CAPTIONS, MODEL_SIZES, colour_frames
 from torch.nn.functional import cross_entropy, normalize
 
 from video_captioning import VideoCaptioningConfig
-from video_captioning.features import encode_frames
+from video_captioning.features import center, encode_frames
 from video_captioning.fusion import FusionAttention
 from video_captioning.processing_video_captioning import pad_frames
 from video_captioning.tokens import CONTROL_TOKENS
@@ -85,6 +86,31 @@ def test_spatial_attention_starts_at_zero_and_ignores_missing_regions(backbones,
     assert torch.equal(new(*video, regions), new(*video))
     assert torch.equal(trained(*video, torch.zeros_like(regions)), trained(*video))
     assert not torch.equal(trained(*video, regions), trained(*video))
+
+
+@pytest.mark.parametrize(("use_motion", "accuracy"), [(True, 1.0), (False, 0.5)])
+def test_the_motion_stream_tells_direction(backbones, use_motion, accuracy):
+    """Without temporal attention the frames are averaged, so only the motion stream can see their order."""
+    torch.manual_seed(0)
+    model, processor = build_model(backbones | {"use_motion": use_motion, "use_temporal_attention": False})
+    rising = np.zeros((16, 4, 32, 32, 3), np.uint8)
+    for clip, shade in zip(rising, np.random.default_rng(0).integers(150, 256, len(rising)), strict=True):
+        for index, frame in enumerate(clip):
+            frame[24 - 8 * index :] = shade
+    embeds, _ = encode_frames(model.vision_model, processor.to_pixels(rising.reshape(-1, 32, 32, 3)), grid=1)
+    forwards = center(embeds, normalize(embeds).mean(dim=0)).view(16, 4, -1)
+
+    def direction_logits(clips):
+        return model.fusion(*pad_frames([*clips, *clips.flip(1)]))[:, 0, :2]
+
+    is_reversed = torch.arange(16) // 8
+    optimizer = torch.optim.Adam(model.fusion.parameters(), lr=0.003)
+    for _ in range(100):
+        optimizer.zero_grad()
+        cross_entropy(direction_logits(forwards[:8]), is_reversed).backward()
+        optimizer.step()
+    model.eval()
+    assert (direction_logits(forwards[8:]).argmax(dim=1) == is_reversed).float().mean() == accuracy
 
 
 def test_a_checkpoint_from_a_newer_release_is_refused():

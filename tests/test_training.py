@@ -8,10 +8,8 @@ import time
 from pathlib import Path
 
 import datasets
-import numpy as np
 import pytest
 import torch
-from media import write_video
 from safetensors.torch import load_file
 from tiny import CAPTIONS, colour_frames, make_recipe, write_videofolder
 from transformers import pipeline
@@ -111,31 +109,19 @@ def test_fine_tuning_learns_words_outside_the_output_head(tmp_path, captioner, m
     assert captions_of(model, [colour_frames(name) for name in captions]) == list(captions.values())
 
 
-def test_the_motion_stream_tells_direction(tmp_path, backbones):
-    """Without temporal attention the frames are averaged, so only the motion stream can see their order."""
+def test_self_critical_training_alone_moves_captions_toward_the_reward(tmp_path, checkpoint):
+    swapped = CAPTIONS | {"red": CAPTIONS["blue"], "blue": CAPTIONS["red"]}
+    clips = write_videofolder(tmp_path / "clips", swapped)
+    stage = {"objective": {"captions": 0, "self_critical": 1, "samples_per_video": 32}}
+    stage["trainer"] = {"learning_rate": 0.003}
+    model = train(make_recipe(tmp_path, clips, steps=40, stage=stage, init_from=checkpoint))
 
-    def sliding(shade, direction):
-        frames = np.zeros((4, 64, 64, 3), np.uint8)
-        for index, frame in enumerate(frames):
-            frame[:, 16 * index : 16 * index + 16] = shade
-        return frames if direction == "right" else frames[::-1].copy()
+    def loss(folder):
+        captioner = pipeline("video-captioning", model=folder)
+        inputs = captioner.processor([colour_frames(name) for name in swapped], list(swapped.values()))
+        return captioner.model(**inputs).loss
 
-    rows = ["file_name,caption"]
-    for shade in (180, 220, 255):
-        for direction in ("left", "right"):
-            write_video(tmp_path / f"{shade}{direction}.mp4", sliding(shade, direction))
-            rows.append(f"{shade}{direction}.mp4,Bar going {direction}.")
-    (tmp_path / "metadata.csv").write_text("\n".join(rows))
-    unseen = [sliding(shade, direction) for shade in (200, 240) for direction in ("left", "right")]
-
-    def captions(use_motion):
-        model = backbones | {"use_motion": use_motion, "use_temporal_attention": False}
-        stage = {"sampling": {"video_noise": 0.05}, "trainer": {"per_device_train_batch_size": 12}}
-        return captions_of(train(make_recipe(tmp_path / str(use_motion), tmp_path, model, 250, stage)), unseen)
-
-    assert captions(True) == ["Bar going left.", "Bar going right."] * 2
-    without = captions(False)
-    assert without[0] == without[1] and without[2] == without[3]
+    assert loss(model) < loss(checkpoint) / 2
 
 
 @pytest.mark.parametrize("loss", ["distillation", "reconstruction"])

@@ -14,10 +14,12 @@ from video_captioning.training.cache import FeatureCache
 from video_captioning.training.crowd_text import is_coarse, repair
 from video_captioning.training.embedding import Embedder
 from video_captioning.training.examples import Example
+from video_captioning.training.judge import CaptionJudge
 from video_captioning.training.new_model import build_model
 from video_captioning.training.packing import Packer
-from video_captioning.training.recipe import load_recipe
-from video_captioning.training.styles import StyleChooser
+from video_captioning.training.recipe import Objective, load_recipe
+from video_captioning.training.self_critical import SelfCritical
+from video_captioning.training.styles import style_pools
 
 RECIPES = Path(__file__).parents[1] / "training_scripts" / "recipes"
 sentences = st.lists(st.sampled_from(["a", "red", "blue", "light", "is"]), min_size=1, max_size=30).map(" ".join)
@@ -39,9 +41,8 @@ def test_packed_captions_score_as_they_do_alone(captioner, captions_of_videos):
             alone += model(inputs.input_ids, labels=inputs.labels, video_features=video).label_log_probs.sum()
 
     batch = packer(examples)
-    del batch["concept_targets"]
-    video = model.fuse(**batch.pop("video"))
-    torch.testing.assert_close(model(**batch, video_features=video).label_log_probs.sum(), alone, rtol=1e-4, atol=1e-4)
+    packed = model(**batch["text"], video_features=model.fuse(**batch["video"]))
+    torch.testing.assert_close(packed.label_log_probs.sum(), alone, rtol=1e-4, atol=1e-4)
 
 
 def test_the_cache_is_never_stale(tmp_path):
@@ -101,12 +102,23 @@ def test_styles_learn_from_different_captions():
         "a chef fries shrimp in a wok",
         "a man is cooking an astonishing dinosaur casserole underwater",
     ]
-    choose = StyleChooser([captions, ["a man is singing"], ["a woman is cooking"], *([text] for text in CAPTIONS)])
-    pools = choose(captions)
+    judge = CaptionJudge([captions, ["a man is singing"], ["a woman is cooking"], *([text] for text in CAPTIONS)])
+    pools = style_pools(captions, judge)
     assert captions[pools["concise"][0]] == "a man is cooking"
     assert captions[pools["detailed"][0]] == "a man is cooking shrimp in a wok"
     assert 5 not in pools["concise"] + pools["detailed"]
-    assert choose(["one caption"]) == {"detailed": [0], "concise": [0]}
+    assert style_pools(["one caption"], judge) == {"detailed": [0], "concise": [0]}
+
+
+def test_the_specificity_reward_is_for_true_detail_in_the_detailed_style():
+    references = ["a man is cooking", "a man is cooking shrimp"]
+    judge = CaptionJudge([references, ["a man is singing"], ["a man is cooking rice"]])
+    rewards = SelfCritical(None, judge, Objective(specificity=1)).rewards
+    captions = ["a man is cooking shrimp", "a man is cooking", "a man is cooking rice"]
+    concise = rewards(captions, "concise", references)
+    true_detail, no_detail, invented = np.subtract(rewards(captions, "detailed", references), concise)
+    assert true_detail > no_detail > invented
+    assert concise == pytest.approx([judge.cider.score(caption, references) / 100 for caption in captions])
 
 
 @pytest.mark.parametrize("path", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.name)

@@ -206,10 +206,10 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         kwargs["video_features"] = kwargs["video_features"].repeat(expand_size)
         return super()._expand_inputs_for_generation(expand_size=expand_size, **kwargs)
 
-    def mean_log_probs(self, sequences: Tensor, video_features: VideoFeatures) -> Tensor:
-        """The mean log probability of the words of each sequence from `generate`, with its first end token."""
+    def caption_log_probs(self, sequences: Tensor, video_features: VideoFeatures) -> tuple[Tensor, Tensor]:
+        """The log probability and the length of each caption from `generate`, counting its first end token."""
         is_end = sequences == self.generation_config.eos_token_id
         ignored = (sequences >= self.config.video_token_id) | (is_end.cumsum(dim=1) - is_end.long() > 0)
         video = video_features.repeat(len(sequences) // len(video_features.prefix))
         output = self(sequences, labels=sequences.masked_fill(ignored, IGNORED_LABEL), video_features=video)
-        return output.label_log_probs.sum(dim=1) / (~ignored).sum(dim=1)
+        return output.label_log_probs.sum(dim=1), (~ignored).sum(dim=1)

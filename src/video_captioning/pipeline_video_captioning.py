@@ -82,7 +82,8 @@ class VideoCaptioningPipeline(Pipeline):
         options, wanted = search_options(options, self.model.generation_config)
         sequences = self.model.generate(**input_tensors, video_features=video, **options)
         shape = (len(video.prefix), -1)
-        scores = self.model.mean_log_probs(sequences, video).exp()
+        log_probs, lengths = self.model.caption_log_probs(sequences, video)
+        scores = (log_probs / lengths).exp()
         return {"sequences": sequences.unflatten(0, shape), "scores": scores.view(shape), "wanted": wanted}
 
     def postprocess(self, model_outputs: Any, **parameters: Any) -> list[list[dict[str, Any]]]:

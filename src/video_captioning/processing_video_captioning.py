@@ -61,8 +61,7 @@ class VideoCaptioningProcessor(ProcessorMixin):
         check_style(style)
         sampled = [self.read(video, num_frames) for video in ([videos] if is_single_video(videos) else videos)]
         pixel_values, frame_mask = pad_frames([self.to_pixels(video.frames) for video in sampled])
-        inputs = {"pixel_values": pixel_values, "frame_mask": frame_mask}
-        inputs["input_ids"] = torch.tensor([self.prompt_ids(style)] * len(sampled))
+        inputs = {"pixel_values": pixel_values, "frame_mask": frame_mask, **self.prompts([style] * len(sampled))}
         if text is not None:
             captions = [text] if isinstance(text, str) else text
             if len(captions) != len(sampled):
@@ -72,7 +71,7 @@ class VideoCaptioningProcessor(ProcessorMixin):
             prompts = inputs["input_ids"]
             inputs["labels"] = torch.cat([torch.full_like(prompts, IGNORED_LABEL), words], dim=1)
             inputs["input_ids"] = torch.cat([prompts, words.where(words >= 0, self.tokenizer.eos_token_id)], dim=1)
-        inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])  # padding only ever follows the labels
+            inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])  # padding only ever follows the labels
         return BatchFeature(inputs, tensor_type=return_tensors)
 
     def read(self, video: Any, num_frames: int | None = None) -> SampledVideo:
@@ -94,6 +93,11 @@ class VideoCaptioningProcessor(ProcessorMixin):
     def prompt_ids(self, style: str) -> list[int]:
         """The video's placeholders, then the style token that starts a caption."""
         return self.tokenizer.convert_tokens_to_ids([VIDEO_TOKEN] * self.prefix_length + [style_token(style)])
+
+    def prompts(self, styles: Sequence[str]) -> BatchFeature:
+        """The text inputs of `generate`, one row for each style."""
+        input_ids = torch.tensor([self.prompt_ids(style) for style in styles])
+        return BatchFeature({"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)})
 
     def word_ids(self, texts: Sequence[str]) -> list[list[int]]:
         """Tokens of texts as they stand inside a sentence. Text that spells a control token stays text."""

@@ -14,6 +14,10 @@ def as_target(caption: str) -> str:
     return " ".join(words).rstrip(". ")
 
 
+def has_loose_end(text: str) -> bool:
+    return _LOOSE_END.search(text) is not None
+
+
 def as_sentence(text: str, cut_short: bool = False) -> str:
     """Add the capital and the full stop. Text that was cut short first loses a loose end such as "in the"."""
     text = " ".join(text.split()).strip(" ,;:-")

@@ -14,9 +14,10 @@ from ..features import center
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..tokens import PLAIN_STYLE
 from .cache import FeatureCache
+from .judge import CaptionJudge
 from .recipe import Sampling, Stage
 from .sources import Group
-from .styles import StyleChooser
+from .styles import style_pools
 
 STYLE_WEIGHTS = {"detailed": 0.45, "concise": 0.33, PLAIN_STYLE: 0.22}
 SENTENCES_PER_STAND_IN = 8
@@ -39,7 +40,8 @@ class Corpus:
     """A source once read."""
 
     groups: Sequence[Group]
-    choose_styles: StyleChooser
+    style: str
+    judge: CaptionJudge
 
 
 class CenteredFeatures:
@@ -68,7 +70,7 @@ class Mixture(Dataset):
         self.probabilities = np.array(list(shares.values())) / sum(shares.values())
         self.features, self.seed = features, seed
         self.sampling: Sampling = stage.sampling
-        self.needs_targets = stage.objective.captions > 0
+        self.needs_targets = stage.objective.uses_decoder
         self.length = sum(len(corpus.groups) for corpus in self.corpora)
 
     def __len__(self) -> int:
@@ -78,7 +80,7 @@ class Mixture(Dataset):
         rng = np.random.default_rng([self.seed, index])
         corpus = self.corpora[rng.choice(len(self.corpora), p=self.probabilities)]
         group = corpus.groups[rng.integers(len(corpus.groups))]
-        chosen = self._choose_targets(corpus.choose_styles(group.captions), rng) if self.needs_targets else []
+        chosen = self._choose_targets(corpus, group, rng) if self.needs_targets else []
         if rng.random() < self.sampling.empty_video_rate:
             frames, regions = torch.zeros(1, len(self.features.image_mean)), None
         elif group.video_key:
@@ -88,7 +90,8 @@ class Mixture(Dataset):
         targets = [(style, group.captions[position]) for style, position in chosen]
         return Example(frames, regions, targets, group.captions)
 
-    def _choose_targets(self, pools: dict[str, list[int]], rng: np.random.Generator) -> list[tuple[str, int]]:
+    def _choose_targets(self, corpus: Corpus, group: Group, rng: np.random.Generator) -> list[tuple[str, int]]:
+        pools = style_pools(group.captions, corpus.judge, corpus.style)
         pairs = [(style, position) for style, pool in pools.items() for position in pool]
         weights = np.array([STYLE_WEIGHTS[style] / len(pools[style]) for style, _ in pairs])
         count = min(self.sampling.captions_per_video, len({position for _, position in pairs}))

@@ -1,22 +1,25 @@
 """The weighted sum of losses that a stage trains on."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
 from ..features import pool_frames
-from ..modeling_video_captioning import VideoCaptioningModel
+from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
 from .auxiliary import Distillation, Reconstructor
 from .recipe import Objective
+from .self_critical import SelfCritical
 
 
 class TrainingObjective(nn.Module):
     """The model with its training-only heads. Takes a batch from `Packer`."""
 
-    def __init__(self, captioner: VideoCaptioningModel, weights: Objective) -> None:
+    def __init__(self, captioner: VideoCaptioningModel, weights: Objective, self_critical: SelfCritical) -> None:
         super().__init__()
-        self.captioner, self.weights = captioner, weights
+        self.captioner, self.weights, self.self_critical = captioner, weights, self_critical
         captioner.freeze_backbones()
-        if not weights.captions:
+        if not weights.uses_decoder:
             captioner.requires_grad_(False)
         captioner.tagger.requires_grad_(weights.concepts > 0)
         self.heads = nn.ModuleDict()
@@ -26,22 +29,34 @@ class TrainingObjective(nn.Module):
             self.heads["reconstruction"] = Reconstructor(captioner.config)
 
     def forward(
-        self, video: dict[str, Tensor], concept_targets: Tensor, return_loss: bool = True, **text: Tensor
+        self,
+        video: dict[str, Tensor],
+        text: dict[str, Tensor],
+        concept_targets: Tensor,
+        styles: list[str],
+        references: list[Sequence[str]],
+        return_loss: bool = True,
     ) -> dict[str, Tensor]:
         """`return_loss` tells the Trainer that there is a loss although no argument is named `labels`."""
         self.captioner.tagger.train(self.training and self.weights.concepts > 0)
-        losses = self._caption_losses(video, text) if self.weights.captions else {}
+        losses = {}
         if self.weights.concepts:
             log_probs = self.captioner.tagger(pool_frames(video["frame_embeds"], video["frame_mask"]))
             losses["concepts"] = -(log_probs * concept_targets).sum() / concept_targets.sum().clamp(min=1e-6)
+        if self.weights.uses_decoder:
+            features = self.captioner.fuse(**video)
+            if not self.training:
+                return {"loss": self.captioner(**text, video_features=features).loss}
+            if self.weights.captions:
+                losses |= self._caption_losses(features, text)
+            if self.weights.self_critical:
+                losses["self_critical"] = self.self_critical(self.captioner, features, styles, references)
         return {"loss": sum(getattr(self.weights, name) * loss for name, loss in losses.items())}
 
-    def _caption_losses(self, video: dict[str, Tensor], text: dict[str, Tensor]) -> dict[str, Tensor]:
-        features = self.captioner.fuse(**video)
-        smoothing = self.weights.label_smoothing if self.training else 0.0
-        output = self.captioner(**text, video_features=features, label_smoothing=smoothing)
+    def _caption_losses(self, features: VideoFeatures, text: dict[str, Tensor]) -> dict[str, Tensor]:
+        output = self.captioner(**text, video_features=features, label_smoothing=self.weights.label_smoothing)
         losses = {"captions": output.loss}
-        if not (self.heads and self.training):
+        if not self.heads:
             return losses
 
         config, labelled = self.captioner.config, text["shift_labels"] != IGNORED_LABEL

@@ -30,12 +30,17 @@ class Packer:
         self.concept_of_word = {word.strip(): row for row, word in enumerate(processor.tokenizer.batch_decode(words))}
 
     def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
-        text = {}
+        text: dict[str, Tensor] = {}
         if examples[0].targets:
             text, order = self._pack([self._lay_out(example) for example in examples])
             examples = [examples[index] for index in order]
-        concept_targets = torch.stack([self._concept_shares(example.references) for example in examples])
-        return {"video": self.stack_videos(examples), "concept_targets": concept_targets, **text}
+        return {
+            "video": self.stack_videos(examples),
+            "text": text,
+            "concept_targets": torch.stack([self._concept_shares(example.references) for example in examples]),
+            "styles": [style for example in examples for style, _ in example.targets[:1]],
+            "references": [example.references for example in examples],
+        }
 
     def stack_videos(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         """The arguments of the model's `fuse`."""

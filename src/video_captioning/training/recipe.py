@@ -49,11 +49,20 @@ class Objective(Section):
     distilled_captions: PositiveInt = 8  # in each batch; the teacher costs as much for a word as training on it
     teacher: str = "openai-community/gpt2"
     reconstruction: NonNegativeFloat = 0.0
+    self_critical: NonNegativeFloat = 0.0
+    samples_per_video: Annotated[int, Field(ge=2)] = 5
+    specificity: NonNegativeFloat = 0.1  # of the self-critical reward, beside CIDEr-D, for the detailed style
+
+    @property
+    def uses_decoder(self) -> bool:
+        return bool(self.captions or self.self_critical)
 
     @model_validator(mode="after")
     def _check_losses(self) -> Self:
-        if not self.captions and (self.distillation or self.reconstruction or not self.concepts):
-            raise ValueError("without the captions loss, concepts must be the only loss")
+        if not self.captions and (self.distillation or self.reconstruction):
+            raise ValueError("distillation and reconstruction need the captions loss")
+        if not (self.uses_decoder or self.concepts):
+            raise ValueError("every loss has the weight 0")
         return self
 
 

@@ -16,13 +16,14 @@ from ..processing_video_captioning import VideoCaptioningProcessor
 from .cache import FeatureCache, digest
 from .embedding import Embedder
 from .examples import CenteredFeatures, Corpus, Example, Mixture, validation_examples
+from .judge import CaptionJudge
 from .new_model import build_model, extend_output_head, fit_tables
 from .objective import TrainingObjective
 from .packing import Packer
 from .recipe import Recipe, Stage
 from .resuming import claim_folder, last_checkpoint
+from .self_critical import SelfCritical
 from .sources import Group, load_groups
-from .styles import StyleChooser
 from .trainer import CaptionTrainer
 
 logger = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ def train(recipe: Recipe) -> Path:
     corpora = {}
     for name, source in recipe.sources.items():
         groups = load_groups(source, recipe.data_dir, embedder)
-        corpora[name] = Corpus(groups, StyleChooser([group.captions for group in groups], source.style))
+        corpora[name] = Corpus(groups, source.style, CaptionJudge([group.captions for group in groups]))
         logger.info("%s: %d captions in %d groups", name, sum(len(group.captions) for group in groups), len(groups))
     held_out = load_groups(recipe.validation, recipe.data_dir, embedder) if recipe.validation else []
     groups = [group for corpus in corpora.values() for group in corpus.groups]
@@ -129,14 +130,14 @@ def _train_stage(
     set_seed(arguments.seed)
     batches = arguments.max_steps * arguments.gradient_accumulation_steps * arguments.world_size
     mixture.length = batches * arguments.train_batch_size
+    judge = CaptionJudge([group.captions for corpus in mixture.corpora for group in corpus.groups])
     trainer = CaptionTrainer(
-        TrainingObjective(model, stage.objective),
+        TrainingObjective(model, stage.objective, SelfCritical(processor, judge, stage.objective)),
         arguments,
         data_collator=Packer(model, processor),
         train_dataset=mixture,
         eval_dataset=validation or None,
     )
-    trainer.model_accepts_loss_kwargs = False  # its keyword arguments are the decoder's inputs
     checkpoint = last_checkpoint(Path(arguments.output_dir))
     if checkpoint and int(checkpoint.name.removeprefix("checkpoint-")) >= arguments.max_steps:
         trainer._load_from_checkpoint(str(checkpoint))

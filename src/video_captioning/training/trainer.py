@@ -40,7 +40,7 @@ class CaptionTrainer(Trainer):
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
         """Add each style's CIDEr-D, by greedy search, to the validation loss."""
         output = super().evaluation_loop(*args, **kwargs)
-        if self.model.weights.captions:
+        if self.model.weights.uses_decoder:
             examples = self.eval_dataset
             for style in STYLES:
                 captions = [
@@ -55,8 +55,5 @@ class CaptionTrainer(Trainer):
     def _caption(self, examples: Sequence[Example], style: str) -> list[str]:
         model, processor = self.model.captioner, self.data_collator.processor
         video = model.fuse(**send_to_device(self.data_collator.stack_videos(examples), model.device))
-        prompts = torch.tensor([processor.prompt_ids(style)] * len(examples), device=model.device)
-        mask = torch.ones_like(prompts)
-        return processor.decode_captions(
-            model.generate(prompts, attention_mask=mask, video_features=video, num_beams=1)
-        )
+        prompts = processor.prompts([style] * len(examples)).to(model.device)
+        return processor.decode_captions(model.generate(**prompts, video_features=video, num_beams=1))

@@ -1,0 +1,42 @@
+"""How well a caption fits a video, going by the video's human captions."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from ..metrics.cider import CiderD
+from ..words import content_words
+
+UNCONFIRMED_WORD_COST = 0.15
+
+
+class CaptionJudge:
+    """Two measures with word statistics from one set of videos: consensus (CIDEr-D) and information."""
+
+    def __init__(self, groups: Sequence[Sequence[str]]) -> None:
+        self.groups = groups
+
+    @cached_property
+    def cider(self) -> CiderD:
+        return CiderD(self.groups)
+
+    def information(self, captions: Sequence[str], references: Sequence[str], own: bool = False) -> list[float]:
+        """Rare words count for a caption as far as the references confirm them, and against it if none does.
+
+        Args:
+            own: The captions are among the references, and must not confirm themselves.
+        """
+        mentions = Counter(word for reference in set(references) for word in content_words(reference))
+
+        def worth(word: str) -> float:
+            rarity = math.log(len(self.groups) / max(self._videos_with_word[word], 1))
+            return rarity * (math.sqrt((mentions[word] - own) / len(references)) or -UNCONFIRMED_WORD_COST)
+
+        return [sum(map(worth, content_words(caption))) for caption in captions]
+
+    @cached_property
+    def _videos_with_word(self) -> Counter[str]:
+        return Counter(
+            word for captions in self.groups for word in {word for text in captions for word in content_words(text)}
+        )
