@@ -1,3 +1,4 @@
+import datasets
 import pytest
 import torch
 from hypothesis import settings
@@ -8,6 +9,7 @@ from video_captioning.training.run import train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
 torch.set_num_threads(1)  # tiny models only lose time to threads
 
 

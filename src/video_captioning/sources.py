@@ -26,6 +26,10 @@ def is_encoded(video: object) -> bool:
     return isinstance(_unwrap(video), (str, os.PathLike, Mapping, *_BYTES_TYPES)) or hasattr(video, "read")
 
 
+def is_url(text: str) -> bool:
+    return _URL.match(text) is not None
+
+
 def describe(video: object) -> str:
     """A name for `video` that is safe to show: URLs lose their credentials, query and fragment."""
     video = _unwrap(video)
@@ -35,7 +39,7 @@ def describe(video: object) -> str:
         return describe(video.get("path") or video.get("bytes") or "<dataset value>")
     if isinstance(video, (str, os.PathLike)):
         name = os.fsdecode(video)
-        return _redact(name.strip()) if _URL.match(name) else name or "''"
+        return _redact(name.strip()) if is_url(name) else name or "''"
     name_of_file = getattr(video, "name", None)
     return describe(name_of_file) if isinstance(name_of_file, str) else f"<{type(video).__name__}>"
 
@@ -81,7 +85,7 @@ def _open(video: Any, stack: ExitStack) -> IO[bytes]:
         return _open_dataset_value(video, stack)
     if isinstance(video, _BYTES_TYPES):
         return io.BytesIO(video)
-    if isinstance(video, str) and _URL.match(video):
+    if isinstance(video, str) and is_url(video):
         return _open_url(video.strip(), stack)
     if isinstance(video, (str, os.PathLike)):
         return stack.enter_context(_open_path(os.fsdecode(video)))

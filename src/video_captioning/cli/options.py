@@ -39,8 +39,13 @@ def load_captioner(args: argparse.Namespace) -> Any:
 
 
 def caption_files(args: argparse.Namespace, paths: Iterable[Path]) -> Iterator[list[dict[str, Any]]]:
-    """The pipeline's result for each path, in order, with progress on a terminal."""
-    return load_captioner(args)(tqdm(paths, unit="video", delay=2, disable=None, leave=False))
+    """The pipeline's result for each path, in order."""
+    return load_captioner(args)(progress(paths))
+
+
+def progress(videos: Iterable[Any], shown: bool = True) -> Iterable[Any]:
+    """A bar with the time left, on a terminal only. Videos arrive in batches, so the rate is the overall mean."""
+    return tqdm(videos, unit="video", delay=2, smoothing=0, disable=None if shown else True, leave=False)
 
 
 def _checked_device(name: str) -> torch.device:

@@ -1,0 +1,46 @@
+"""The processes that share one job under `accelerate launch` or `torchrun`."""
+
+import os
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import distributed
+
+# A process that has finished its share waits for the slowest.
+PATIENCE = timedelta(days=30)
+
+
+class Team:
+    """One process, or several that see the same files."""
+
+    def __init__(self) -> None:
+        self.rank, self.size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        self.is_leader = self.size == 1 or self.rank == 0
+
+    @property
+    def device(self) -> str | None:
+        """This process's own GPU, where there are several processes."""
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        if self.size == 1 or accelerator is None:
+            return None
+        return f"{accelerator.type}:{int(os.environ['LOCAL_RANK']) % torch.accelerator.device_count()}"
+
+    def share(self, plan: Callable[[], list[str]]) -> list[str]:
+        """This process's part of the leader's plan."""
+        if self.size == 1:
+            return plan()
+        # Only now, because a pipeline ignores its device once a process group exists.
+        distributed.init_process_group("gloo", timeout=PATIENCE)
+        planned: list[Any] = [plan() if self.is_leader else None]
+        distributed.broadcast_object_list(planned)
+        return planned[0][self.rank :: self.size]
+
+    def total(self, count: int) -> int:
+        """The sum over all processes, once all have finished."""
+        counts = torch.tensor(count)
+        if self.size > 1:
+            distributed.all_reduce(counts)
+            distributed.destroy_process_group()
+        return int(counts)
