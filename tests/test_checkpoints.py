@@ -28,7 +28,7 @@ def adapted_model(settings):
 
 def test_thin_round_trip_is_exact(backbones, tmp_path):
     model, processor = adapted_model(backbones)
-    model.save_pretrained(tmp_path)
+    model.save_pretrained(tmp_path, max_shard_size="10KB")
     processor.save_pretrained(tmp_path)
     loaded, report = AutoModelForImageTextToText.from_pretrained(tmp_path, output_loading_info=True)
     loaded_processor = AutoProcessor.from_pretrained(tmp_path)
@@ -58,7 +58,6 @@ def test_merged_checkpoint_needs_no_backbones(tmp_path):
 
 def test_a_trained_backbone_is_saved_with_the_model(backbones, tmp_path):
     model, processor = adapted_model(backbones)
-    model.vision_model.requires_grad_(True)
     torch.nn.init.normal_(model.vision_model.head.probe)
     model.save_pretrained(tmp_path)
     assert torch.equal(logits(VideoCaptioningModel.from_pretrained(tmp_path), processor), logits(model, processor))

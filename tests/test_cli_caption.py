@@ -24,13 +24,21 @@ def test_a_bad_file_is_reported_and_the_others_are_captioned(checkpoint, clips, 
     assert output.err == f"error: Cannot read {paths[1]}: the file is empty.\n"
 
 
-def test_json_lines(checkpoint, clips, capsys):
+@pytest.mark.parametrize("output_format", ["json", "jsonl"])
+def test_json(checkpoint, clips, capsys, output_format):
     path = str(clips / "blue.mp4")
-    assert main(["caption", path, "--model", checkpoint, "--format", "jsonl", "--num-beams", "1"]) == 0
-    row = json.loads(capsys.readouterr().out)
+    assert main(["caption", path, "--model", checkpoint, "--format", output_format, "--num-beams", "1"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    (row,) = printed if output_format == "json" else [printed]
     assert (row["file_name"], row["caption"], row["duration"]) == (path, CAPTIONS["blue"], pytest.approx(0.5))
 
 
 def test_an_unknown_device_is_one_line(checkpoint, clips, capsys):
     assert main(["caption", str(clips / "red.mp4"), "--model", checkpoint, "--device", "abacus"]) == 1
     assert capsys.readouterr().err.startswith("error: Cannot use the device abacus")
+
+
+def test_a_wrong_model_is_one_line(backbones, clips, capsys):
+    for model, cause in (("runs/typo/model", "neither a folder nor a Hub id"), (backbones["text_backbone"], "a gpt2")):
+        assert main(["caption", str(clips / "red.mp4"), "--model", model]) == 1
+        assert cause in capsys.readouterr().err

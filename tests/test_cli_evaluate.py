@@ -93,6 +93,7 @@ def test_predictions_without_references_are_named(capsys):
 
 
 def test_saved_predictions_score_the_same_as_the_model(model, capsys):
+    Path("half.jsonl").unlink()
     run("data --save-predictions half.jsonl --metrics rouge_l")
     from_model = capsys.readouterr().out
     assert "rouge_l  50.0" in from_model

@@ -14,7 +14,11 @@ from tiny import CAPTIONS
 from video_captioning.annotations import read_captions
 from video_captioning.cli.main import main
 from video_captioning.cli.rows import RowFile
-from video_captioning.cli.walking import find_videos
+from video_captioning.folders import find_videos
+from video_captioning.training.cache import FeatureCache
+from video_captioning.training.embedding import Embedder
+from video_captioning.training.recipe import Source
+from video_captioning.training.sources import load_groups
 
 TREE = {"=1+1.mp4": "red", "a.MOV": "blue", "a.mp4": "red", "b.mp4": "green", "旅行/海, 2.MP4": "blue"}
 EXPECTED = {name: [CAPTIONS[colour]] for name, colour in TREE.items()}
@@ -36,7 +40,7 @@ def caption(tree, checkpoint):
 
 def test_walking_follows_links_once(tree):
     (tree / "旅行" / "loop").symlink_to(tree)
-    assert find_videos([str(tree)]) == [str(tree / name) for name in TREE]
+    assert list(find_videos(tree)) == [str(tree / name) for name in TREE]
 
 
 @pytest.mark.parametrize("name", ["metadata.jsonl", "metadata.csv"])
@@ -120,6 +124,39 @@ def test_other_settings_never_mix(tree, caption, capsys, sidecars):
     assert [text[:2] for text in texts()] == ["A "] * 5
     assert caption(*where, "--prefix", "TOK", "--overwrite") == 0
     assert [text[:6] for text in texts()] == ["TOK A "] * 5
+
+
+def test_overwriting_loses_no_caption_that_it_does_not_replace(tree, caption, checkpoint):
+    rows = [("a.mp4", "Old."), ("empty.mp4", "One."), ("empty.mp4", "Two.")]
+    (tree / "out.jsonl").write_text("\n".join(json.dumps({"file_name": name, "caption": text}) for name, text in rows))
+    (tree / "empty.mp4").touch()
+    before, options = read_captions(tree / "out.jsonl"), ["--output", str(tree / "out.jsonl"), "--overwrite"]
+    assert main(["caption", str(tree / "a.mp4"), "--model", checkpoint, *options]) == 1
+    assert read_captions(tree / "out.jsonl") == before
+    assert caption(*options) == 1
+    assert read_captions(tree / "out.jsonl") == EXPECTED | {"empty.mp4": ["One.", "Two."]}
+
+
+def test_a_folder_that_cannot_be_listed_does_not_stop_the_job(tree, caption, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("旅行"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert caption("--output", tree / "out.jsonl") == 1
+    assert len(read_captions(tree / "out.jsonl")) == 4
+    assert json.loads((tree / "out.errors.jsonl").read_text())["file_name"] == str(tree / "旅行")
+
+
+@pytest.mark.parametrize("output", ["sidecar", "labels.jsonl", "labels.csv"])
+def test_training_reads_what_the_command_wrote(tree, caption, captioner, output, tmp_path_factory):
+    caption(*(["--format", output] if output == "sidecar" else ["--output", tree / output]))
+    embedder = Embedder(captioner.model, captioner.processor, FeatureCache(tmp_path_factory.mktemp("cache")), 4)
+    groups = load_groups(Source(path="." if output == "sidecar" else output), tree, embedder)
+    assert [(group.video_key, group.captions[0].strip()) for group in groups] == [
+        (embedder.video_key(tree / name), CAPTIONS[colour]) for name, colour in TREE.items()
+    ]
 
 
 def test_sidecars_are_never_shared_or_overwritten(tree, caption, checkpoint):

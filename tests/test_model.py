@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import CAPTIONS, MODEL_SIZES, colour_frames
 from torch.nn.functional import cross_entropy, normalize
+from transformers.utils import find_labels
 
-from video_captioning import VideoCaptioningConfig
+from video_captioning import VideoCaptioningConfig, VideoCaptioningModel
 from video_captioning.features import center, encode_frames
 from video_captioning.fusion import FusionAttention
 from video_captioning.processing_video_captioning import pad_frames
@@ -30,6 +31,10 @@ def test_loss_is_the_cross_entropy_of_the_logits(captioner):
 
 def test_words_outside_the_output_head_still_have_a_finite_loss(captioner):
     assert captioner.model(**captioner.processor(colour_frames("red"), "zebra")).loss.isfinite()
+
+
+def test_the_stock_trainer_finds_the_labels():
+    assert find_labels(VideoCaptioningModel) == ["labels"]
 
 
 def test_only_the_backbones_are_frozen(backbones):

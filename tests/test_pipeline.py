@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from tiny import CAPTIONS, colour_frames
+from transformers.pipelines.pt_utils import KeyDataset
 
 from video_captioning import VideoError
 from video_captioning.alternatives import choose_different
@@ -60,11 +61,26 @@ def test_a_generator_may_close_each_file_before_the_next(captioner, clips):
     assert texts(captioner(files(), batch_size=3)) == list(CAPTIONS.values())
 
 
-@pytest.mark.parametrize("streaming", [False, True])
-def test_a_dataset_streams(captioner, clips, streaming):
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda rows: rows,
+        lambda rows: rows.to_iterable_dataset(),
+        lambda rows: rows["video"],
+        lambda rows: KeyDataset(rows, "video"),
+    ],
+)
+def test_a_dataset_streams(captioner, clips, view):
     rows = datasets.Dataset.from_dict({"video": [str(clips / f"{name}.mp4") for name in CAPTIONS]})
     rows = rows.cast_column("video", datasets.Video())
-    assert texts(captioner(rows.to_iterable_dataset() if streaming else rows)) == list(CAPTIONS.values())
+    assert texts(captioner(view(rows))) == list(CAPTIONS.values())
+
+
+def test_dataset_map(captioner, clips):
+    rows = datasets.Dataset.from_dict({"video": [str(clips / f"{name}.mp4") for name in CAPTIONS]})
+    rows = rows.cast_column("video", datasets.Video(decode=False))
+    rows = rows.map(lambda batch: {"caption": texts(captioner(batch["video"], batch_size=2))}, batched=True)
+    assert list(rows["caption"]) == list(CAPTIONS.values())
 
 
 def test_nothing_in_gives_nothing_out(captioner):
@@ -86,8 +102,11 @@ def test_alternatives_differ_in_content():
     assert choose_different(captions, 3) == [0, 2, 3]
 
 
-def test_generate_options_pass_through(captioner):
-    assert captioner(colour_frames("red"), max_new_tokens=4)[0]["generated_text"] == "A red light."
+@pytest.mark.parametrize(
+    "options", [{"max_new_tokens": 4}, {"max_length": 9}, {"stop_strings": " is", "num_beams": 1}]
+)
+def test_generate_options_pass_through(captioner, options):
+    assert captioner(colour_frames("red"), **options)[0]["generated_text"] == "A red light."
 
 
 @pytest.mark.parametrize(

@@ -68,8 +68,25 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, backbones, clips):
     assert same_weights(train(recipe), whole)  # a finished run has nothing left to do
 
 
+@pytest.mark.parametrize(
+    "mistake", [{"max_steps": 10.0}, {"gradient_checkpointing": True}, {"learning_rat": 1}, {"num_train_epochs": 2}]
+)
+def test_a_trainer_mistake_is_named_before_any_work(tmp_path, backbones, clips, mistake):
+    with pytest.raises(ValueError, match=next(iter(mistake))):
+        train(make_recipe(tmp_path, clips, backbones, stage={"trainer": mistake}))
+    assert not list(tmp_path.iterdir())
+
+
+def test_captions_without_a_media_column_are_not_taken_for_text(tmp_path, backbones):
+    (tmp_path / "rows.jsonl").write_text('{"clip_path": "a.mp4", "caption": "A red light."}')
+    with pytest.raises(ValueError, match="no column is named video"):
+        train(make_recipe(tmp_path, tmp_path / "rows.jsonl", backbones))
+
+
 def test_a_changed_run_does_not_resume(tmp_path, backbones, clips):
     train(make_recipe(tmp_path, clips, backbones))
+    with pytest.raises(ValueError, match="already past max_steps"):
+        train(make_recipe(tmp_path, clips, backbones, steps=2))
     with pytest.raises(ValueError, match="a run with other settings"):
         train(make_recipe(tmp_path, clips, backbones, stage={"trainer": {"learning_rate": 0.5}}))
     with pytest.raises(ValueError, match="a run with other data"):
@@ -90,7 +107,7 @@ def test_two_processes_learn_the_task(tmp_path, backbones, clips):
 
 
 def test_mixed_precision_and_validation(tmp_path, backbones, clips):
-    stage = {"trainer": {"bf16": True, "eval_steps": 50}}
+    stage = {"trainer": {"bf16": True, "eval_steps": 50, "load_best_model_at_end": True}}
     recipe = make_recipe(tmp_path, clips, backbones, steps=100, stage=stage, validation={"path": str(clips)})
     train(recipe)
     checkpoint = recipe.output_dir / "captions" / "checkpoint-100"

@@ -19,6 +19,8 @@ def search_options(options: dict[str, Any], defaults: GenerationConfig) -> tuple
     if not isinstance(wanted, int) or wanted < 1:
         raise ValueError(f"num_return_sequences must be a positive whole number, not {wanted!r}.")
     options = {**options, "return_dict_in_generate": False}
+    if "max_length" in options:
+        options.setdefault("max_new_tokens", None)  # the model's default would win over it
     if options.get("do_sample", defaults.do_sample):
         options.setdefault("num_beams", 1)  # sampling inside beams gives nearly the same caption every time
     elif wanted > 1:

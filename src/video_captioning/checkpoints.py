@@ -2,7 +2,6 @@
 
 import copy
 import os
-from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -29,6 +28,7 @@ class VideoCaptioningPreTrainedModel(PreTrainedModel):
 
     config: VideoCaptioningConfig
     config_class = VideoCaptioningConfig
+    backbone_cache_dir: str | None = None
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
@@ -55,6 +55,7 @@ class VideoCaptioningPreTrainedModel(PreTrainedModel):
         if missing := sorted(report["missing_keys"]):  # transformers would go on with random ones
             raise ValueError(f"{source} lacks {len(missing)} weights that its config calls for, such as {missing[0]}.")
         model.name_or_path = model.config.name_or_path = str(source)
+        model.backbone_cache_dir = location.get("cache_dir")
         model.freeze_backbones()
         return (model, report) if wants_report else model
 
@@ -72,7 +73,7 @@ class VideoCaptioningPreTrainedModel(PreTrainedModel):
     def save_pretrained(
         self, save_directory: str | os.PathLike, *, merged: bool = False, half: bool = False, **kwargs: Any
     ) -> None:
-        """Save the model, thin if it was loaded thin and its backbones are still frozen.
+        """Save the model, thin if it was loaded thin and its backbones are unchanged.
 
         Args:
             merged: Include the backbones, with the adapter merged in, so that the folder works offline.
@@ -80,21 +81,32 @@ class VideoCaptioningPreTrainedModel(PreTrainedModel):
         """
         weights = kwargs.pop("state_dict", None) or self.state_dict()
         config = copy.deepcopy(self.config)
-        config.architectures, config.dtype = [type(self).__name__], self.dtype
-        unfrozen = any(p.requires_grad for name, p in self.named_parameters() if is_backbone_weight(name))
-        config.self_contained = config.self_contained or merged or unfrozen
+        config.self_contained = config.self_contained or merged or self._backbones_changed(weights)
         if merged:
             weights, config.lora_rank = self._merge_adapter(weights), 0
         if not config.self_contained:
             weights = {name: weight for name, weight in weights.items() if not is_backbone_weight(name)}
+            kwargs.pop("max_shard_size", None)  # a thin checkpoint is always one file
         if half:
             weights = {
                 name: weight.half() if weight.is_floating_point() else weight for name, weight in weights.items()
             }
-        with without_progress_bars():
-            super().save_pretrained(save_directory, state_dict=weights, **kwargs)
-        if kwargs.get("is_main_process", True):
-            config.save_pretrained(Path(save_directory))
+        own_config, self.config = self.config, config
+        try:
+            with without_progress_bars():
+                super().save_pretrained(save_directory, state_dict=weights, **kwargs)
+        finally:
+            self.config = own_config
+
+    def _backbones_changed(self, weights: dict[str, Tensor]) -> bool:
+        try:
+            originals = backbone_weights(self.config, cache_dir=self.backbone_cache_dir, local_files_only=True)
+        except OSError:
+            return True
+        return not all(
+            weights[name].is_meta or torch.equal(weights[name].cpu(), original.to(weights[name].dtype))
+            for name, original in name_as_adapted(originals, weights).items()
+        )
 
     @torch.no_grad()
     def _merge_adapter(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:

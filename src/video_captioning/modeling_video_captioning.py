@@ -28,9 +28,12 @@ class VideoFeatures:
     prefix: Tensor  # (videos, prefix length, decoder size), in place of the video tokens
     word_evidence: Tensor  # (videos, vocabulary)
 
+    def select(self, indices: Tensor | list[int]) -> "VideoFeatures":
+        return VideoFeatures(self.prefix[indices], self.word_evidence[indices])
+
     def repeat(self, times: int) -> "VideoFeatures":
         """Each video `times` over, for beams and for several captions of one video."""
-        return VideoFeatures(self.prefix.repeat_interleave(times, 0), self.word_evidence.repeat_interleave(times, 0))
+        return self.select(torch.arange(len(self.prefix)).repeat_interleave(times))
 
 
 @dataclass
@@ -48,6 +51,7 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
     """Writes captions for videos. Inputs come from [`VideoCaptioningProcessor`]."""
 
     input_modalities = ("video", "image", "text")
+    accepts_loss_kwargs = False
     _supports_sdpa = True
     _no_split_modules = ("CaptionVocabulary", "ConceptTagger", "FusionAttention")
     image_mean: Tensor
@@ -121,21 +125,22 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         attention_mask: Tensor | None = None,
         position_ids: Tensor | None = None,
         labels: Tensor | None = None,
-        shift_labels: Tensor | None = None,
-        label_smoothing: float = 0.0,
+        targets: Tensor | None = None,
+        smoothing: float = 0.0,
         video_features: VideoFeatures | None = None,
         output_rows: OutputRows | None = None,
         cache: Cache | None = None,
         use_cache: bool = False,
         logits_to_keep: int = 0,
-        return_dict: bool = True,
+        **kwargs: Any,
     ) -> VideoCaptioningOutput:
         """Predict the next tokens.
 
         Args:
             input_ids: For each video in order, its run of video tokens, then text. With labels, a row may hold
                 several videos and captions, kept apart by a 4D `attention_mask` and `position_ids`.
-            labels: Aligned with `input_ids`. `shift_labels` are the same, already moved one place left.
+            labels: Aligned with `input_ids`. `targets` are the same, already moved one place left.
+            smoothing: Label smoothing. The Trainer takes any argument with "label" in its name for labels.
             video_features: From `get_video_features` or `fuse`, in place of `pixel_values` and `frame_mask`.
         """
         video = video_features or self._encode(pixel_values, frame_mask)
@@ -153,10 +158,10 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         hidden = decoded.last_hidden_state  # (rows, positions, decoder size)
 
         if labels is not None:
-            shift_labels = pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
-        if shift_labels is not None:
+            targets = pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
+        if targets is not None:
             videos = self.video_of_position(input_ids)
-            return self._score_labels(hidden, shift_labels, video.word_evidence, videos, label_smoothing)
+            return self._score_labels(hidden, targets, video.word_evidence, videos, smoothing)
 
         rows = output_rows or self.vocabulary.output_rows(self.get_input_embeddings())
         scores = self.vocabulary(hidden[:, -logits_to_keep:], rows, video.word_evidence[:, None, rows.token_ids])
@@ -175,7 +180,7 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         return self.get_video_features(pixel_values, frame_mask)
 
     def _score_labels(
-        self, hidden: Tensor, labels: Tensor, evidence: Tensor, video_of_position: Tensor, label_smoothing: float
+        self, hidden: Tensor, labels: Tensor, evidence: Tensor, video_of_position: Tensor, smoothing: float
     ) -> VideoCaptioningOutput:
         """Run the head on the labelled positions alone."""
         labelled = labels != IGNORED_LABEL
@@ -183,8 +188,8 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         logits = self.vocabulary(hidden[labelled], rows, evidence[:, rows.token_ids][video_of_position[labelled]])
         log_probs = -cross_entropy(logits, torch.searchsorted(rows.token_ids, labels[labelled]), reduction="none")
         loss = -log_probs.mean()
-        if label_smoothing:
-            loss = loss.lerp((logits.logsumexp(dim=-1) - logits.mean(dim=-1)).mean(), label_smoothing)
+        if smoothing:
+            loss = loss.lerp((logits.logsumexp(dim=-1) - logits.mean(dim=-1)).mean(), smoothing)
         label_log_probs = log_probs.new_zeros(labels.shape).index_put((labelled,), log_probs)
         return VideoCaptioningOutput(loss=loss, label_log_probs=label_log_probs, last_hidden_state=hidden)
 
@@ -206,10 +211,10 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         kwargs["video_features"] = kwargs["video_features"].repeat(expand_size)
         return super()._expand_inputs_for_generation(expand_size=expand_size, **kwargs)
 
-    def caption_log_probs(self, sequences: Tensor, video_features: VideoFeatures) -> tuple[Tensor, Tensor]:
-        """The log probability and the length of each caption from `generate`, counting its first end token."""
+    def confidence(self, sequences: Tensor, video_features: VideoFeatures) -> Tensor:
+        """The geometric mean of the token probabilities of each caption from `generate`, with its end token."""
         is_end = sequences == self.generation_config.eos_token_id
         ignored = (sequences >= self.config.video_token_id) | (is_end.cumsum(dim=1) - is_end.long() > 0)
         video = video_features.repeat(len(sequences) // len(video_features.prefix))
         output = self(sequences, labels=sequences.masked_fill(ignored, IGNORED_LABEL), video_features=video)
-        return output.label_log_probs.sum(dim=1), (~ignored).sum(dim=1)
+        return (output.label_log_probs.sum(dim=1) / (~ignored).sum(dim=1)).exp()

@@ -6,12 +6,14 @@ from itertools import islice
 from typing import Any
 
 from transformers import BatchFeature, Pipeline
+from transformers.pipelines.pt_utils import KeyDataset
 
 from .alternatives import choose_different, search_options
+from .dataset_columns import MEDIA_COLUMNS, undecoded
 from .processing_video_captioning import check_num_frames, check_style
 from .reader import is_single_video
 
-MEDIA_COLUMNS = ("video", "image")
+UPLOAD_OPTIONS = ("push_to_hub", "repo_id", "private", "token")
 
 
 class VideoCaptioningPipeline(Pipeline):
@@ -80,10 +82,11 @@ class VideoCaptioningPipeline(Pipeline):
     def _forward(self, input_tensors: Any, **options: Any) -> Any:
         video = self.model.get_video_features(input_tensors.pop("pixel_values"), input_tensors.pop("frame_mask"))
         options, wanted = search_options(options, self.model.generation_config)
+        if "stop_strings" in options:
+            options["tokenizer"] = self.tokenizer
         sequences = self.model.generate(**input_tensors, video_features=video, **options)
         shape = (len(video.prefix), -1)
-        log_probs, lengths = self.model.caption_log_probs(sequences, video)
-        scores = (log_probs / lengths).exp()
+        scores = self.model.confidence(sequences, video)
         return {"sequences": sequences.unflatten(0, shape), "scores": scores.view(shape), "wanted": wanted}
 
     def postprocess(self, model_outputs: Any, **parameters: Any) -> list[list[dict[str, Any]]]:
@@ -97,7 +100,8 @@ class VideoCaptioningPipeline(Pipeline):
     def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
         """Save the model and its processor. `merged=True` makes a folder that works offline."""
         self.model.save_pretrained(save_directory, **kwargs)
-        self.processor.save_pretrained(save_directory)
+        upload = {key: kwargs[key] for key in UPLOAD_OPTIONS if key in kwargs}
+        self.processor.save_pretrained(save_directory, **upload)
 
 
 def _video_of(row: Any) -> Any:
@@ -108,8 +112,9 @@ def _video_of(row: Any) -> Any:
 
 
 def _without_decoding(inputs: Any) -> Iterable[Any]:
-    """Have a `datasets` dataset hand over its files as they are: decoding them itself needs torchcodec."""
-    for column, feature in (getattr(inputs, "features", None) or {}).items() if hasattr(inputs, "cast_column") else ():
-        if column in MEDIA_COLUMNS and getattr(feature, "decode", False):
-            inputs = inputs.cast_column(column, type(feature)(decode=False))
-    return inputs
+    """A dataset, or a view of one of its columns, with files in place of decoded videos."""
+    if isinstance(inputs, KeyDataset):
+        return (row[inputs.key] for row in _without_decoding(inputs.dataset))
+    if hasattr(inputs, "column_name") and hasattr(inputs, "source"):  # dataset["video"]
+        return (row[inputs.column_name] for row in _without_decoding(inputs.source))
+    return undecoded(inputs) if hasattr(inputs, "cast_column") else inputs

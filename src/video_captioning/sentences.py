@@ -27,4 +27,4 @@ def as_sentence(text: str, cut_short: bool = False) -> str:
         return ""
     if text.split()[0].islower():  # "iPhone" keeps its own case
         text = text[0].upper() + text[1:]
-    return text + ("" if text.endswith((".", "!", "?")) else ".")
+    return text + ("" if text.rstrip("\"')").endswith((".", "!", "?")) else ".")

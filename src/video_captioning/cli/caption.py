@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import os
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -11,8 +12,9 @@ from typing import Any
 import torch
 from tqdm.auto import tqdm
 
-from ..bundled import BUNDLED_MODEL
+from ..bundled import BUNDLED_MODEL, BUNDLED_NAME
 from ..checkpoints import is_backbone_weight
+from ..folders import find_videos
 from ..reader import SampledVideo
 from ..sources import describe
 from ..tokens import DEFAULT_STYLE
@@ -20,7 +22,6 @@ from .destinations import Destination, Sidecars, Table, Terminal
 from .options import add_model_arguments, load_captioner, progress
 from .rows import Row, RowFile
 from .team import Team
-from .walking import find_videos
 
 TABLE_FORMATS = ("jsonl", "csv")
 SIDECAR_ERRORS_NAME = "captions.errors.jsonl"
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a video, an image, a folder or an http(s) URL")
     parser.add_argument(
         "--format",
-        choices=("text", *TABLE_FORMATS, "sidecar"),
+        choices=("text", "json", *TABLE_FORMATS, "sidecar"),
         help="sidecar writes clip.txt beside each clip (default: by --output's extension, or text)",
     )
     parser.add_argument("--output", type=Path, metavar="FILE", help="a .jsonl or .csv file to write or continue")
@@ -43,12 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Write each caption as it is ready. A file that cannot be read is reported, and the others go on."""
     team = Team()
-    args.format, args.device, args.prefix = (
-        _format(args, team),
-        args.device or team.device,
-        " ".join(args.prefix.split()),
-    )
-    videos = find_videos(args.paths)
+    args.format, args.device = _format(args, team), team.own_device(args.device)
+    args.prefix = " ".join(args.prefix.split())
+    videos = _expand(args.paths)
     captioner = load_captioner(args)
     origin = _origin(args, captioner)
     destination, errors = _destination(args, origin, with_names=videos != args.paths[:1]), _error_list(args)
@@ -58,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"{errors.path} is not a list of errors. Choose another file with --errors.")
         pending = destination.plan(videos)
         if errors:
-            errors.tidy(keep=lambda row: False)  # every file that failed is tried again
+            errors.path.unlink(missing_ok=True)  # every file that failed is tried again
         if len(pending) < len(videos):
             print(f"Keeping the captions of {len(videos) - len(pending)} of {len(videos)} videos.", file=sys.stderr)
         return pending
@@ -102,10 +100,23 @@ def _caption_each(
         yield video, {"caption": caption, "score": round(result["score"], 3), "duration": round(duration, 3)}
 
 
+def _expand(paths: list[str]) -> list[str]:
+    """Each folder's videos, and anything else as it was given, once each."""
+    videos: dict[str, None] = {}
+    for path in paths:
+        found = list(find_videos(path)) if os.path.isdir(path) else [path]  # noqa: PTH112 (Path("") is a folder)
+        if not found:
+            print(f"{path} holds no video files. To caption still images, name them.", file=sys.stderr)
+        videos.update(dict.fromkeys(found))
+    if not videos:
+        raise ValueError("There is nothing to caption.")
+    return list(videos)
+
+
 def _format(args: argparse.Namespace, team: Team) -> str:
     chosen = args.format or (args.output.suffix.lower().lstrip(".") if args.output else "text")
     if args.output and (chosen not in TABLE_FORMATS or args.output.is_dir()):
-        raise ValueError(f"--output {args.output} must be a .jsonl or .csv file. Redirect text with >.")
+        raise ValueError(f"--output {args.output} must be a .jsonl or .csv file. Redirect text or json with >.")
     if team.size > 1 and not args.output and chosen != "sidecar":
         raise ValueError("Several processes need --output or --format sidecar.")
     return chosen
@@ -136,7 +147,7 @@ def _origin(args: argparse.Namespace, captioner: Any) -> Row:
     for name, weight in model.state_dict().items():
         if model.config.self_contained or not is_backbone_weight(name):
             weights.update(weight.cpu().flatten().view(torch.uint8).numpy())
-    name = "bundled" if model.name_or_path == BUNDLED_MODEL else Path(model.name_or_path).resolve().name
+    name = BUNDLED_NAME if model.name_or_path == BUNDLED_MODEL else Path(model.name_or_path).resolve().name
     settings = {
         "style": args.style or DEFAULT_STYLE,
         "frames": args.num_frames or captioner.processor.num_frames,

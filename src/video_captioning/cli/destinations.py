@@ -1,16 +1,15 @@
 """Where captions go: the terminal, one table, or a text file beside each video."""
 
+import json
 import os
 import re
-from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import Protocol
 
+from ..folders import SidecarNames
 from ..sources import describe, is_url
 from .rows import CSV_HEADER, Row, RowFile, csv_line, json_line, write_whole
-from .walking import is_video_name
 
 LEDGER_NAME = ".video-captioning.jsonl"
 UNWRITABLE_CHARACTER = re.compile("[\r\n\ud800-\udfff]")
@@ -33,6 +32,7 @@ class Terminal:
 
     def __init__(self, output_format: str, with_names: bool) -> None:
         self.output_format, self.with_names = output_format, with_names
+        self._json_rows: list[Row] = []
 
     def plan(self, videos: Sequence[str]) -> list[str]:
         if self.output_format == "csv":
@@ -46,11 +46,14 @@ class Terminal:
         row = {"file_name": describe(video), **row}
         if self.output_format == "text":
             print(f"{row['file_name']}: {row['caption']}" if self.with_names else row["caption"], flush=True)
+        elif self.output_format == "json":
+            self._json_rows.append(row)
         else:
             print(csv_line(row) if self.output_format == "csv" else json_line(row), flush=True)
 
     def finish(self) -> None:
-        pass
+        if self.output_format == "json":
+            print(json.dumps(self._json_rows, ensure_ascii=False, indent=2))
 
 
 class Table:
@@ -63,13 +66,21 @@ class Table:
         by_name = {self._name(video): video for video in videos}
         if len({describe(video) for video in videos if is_url(video)}) < sum(map(is_url, videos)):
             raise ValueError("Some URLs differ only after their path, which is all that a row keeps. Download them.")
-        for row in self.rows:
+        done, outside = set(), []
+        for name, row in {row["file_name"]: row for row in self.rows}.items():
             if _same_origin(row, self.origin):
-                by_name.pop(row["file_name"], None)
+                done.add(name)
+            elif name not in by_name:
+                outside.append(name)
             elif not self.overwrite:
                 raise _mixing_error(self.rows.path, row, self.origin)
-        self.rows.tidy(keep=lambda row: _same_origin(row, self.origin))
-        return list(by_name.values())
+        if outside:
+            raise ValueError(
+                f"{self.rows.path} has captions from elsewhere for {len(outside)} files that this run does not cover, "
+                f"such as {outside[0]}. Write to another file."
+            )
+        self.rows.tidy()
+        return [video for name, video in by_name.items() if name not in done]
 
     def check(self, video: str) -> None:
         _check_name(self._name(video))
@@ -93,7 +104,7 @@ class Sidecars:
     def __init__(self, origin: Row, overwrite: bool) -> None:
         self.origin, self.overwrite = origin, overwrite
         self._ledgers: list[RowFile] = []
-        self._stem_counts = cache(_stem_counts)
+        self.sidecar = SidecarNames()
 
     def plan(self, videos: Sequence[str]) -> list[str]:
         by_folder: dict[Path, dict[str, str]] = {}
@@ -124,18 +135,8 @@ class Sidecars:
             if ledger.path.exists() and os.access(ledger.path.parent, os.W_OK):
                 ledger.tidy()
 
-    def sidecar(self, video: str) -> Path:
-        """a.txt, or a.mp4.txt if another file could claim a.txt."""
-        path = Path(video)
-        is_shared = (
-            not is_video_name(path.name)  # a still, named on the command line
-            or is_video_name(path.stem)
-            or self._stem_counts(path.parent)[path.stem.casefold()] > 1
-        )
-        return path.with_name(f"{path.name if is_shared else path.stem}.txt")
-
     def _is_pending(self, video: str, written: Row | None) -> bool:
-        if not Path(video).is_file() or not self.sidecar(video).exists():
+        if not os.path.isfile(video) or not self.sidecar(video).exists():  # noqa: PTH113 (Path raises)
             return True
         if self.overwrite:
             text = self.sidecar(video).read_bytes()
@@ -143,10 +144,6 @@ class Sidecars:
         if written and not _same_origin(written, self.origin):
             raise _mixing_error(self.sidecar(video), written, self.origin)
         return False
-
-
-def _stem_counts(folder: Path) -> Counter[str]:
-    return Counter(path.stem.casefold() for path in folder.iterdir() if is_video_name(path.name))
 
 
 def _check_name(name: str) -> None:

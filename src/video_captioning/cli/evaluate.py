@@ -77,15 +77,13 @@ def _predict(args: argparse.Namespace, names: Sequence[str]) -> list[str]:
     if missing := [name for name in names if not (metadata.parent / name).is_file()]:
         raise AnnotationError(metadata, f"{len(missing)} of {len(names)} videos are missing: {_some(missing)}")
     output = args.save_predictions
-    inputs = [find_metadata(path) for path in (args.data, args.baseline, args.training_captions) if path]
-    if output and output.exists() and any(map(output.samefile, inputs)):
-        raise ValueError(f"--save-predictions would overwrite the input {output}; choose another file.")
+    if output and output.exists():
+        raise ValueError(f"--save-predictions would overwrite {output}; choose another file.")
 
     predictions: list[str] = []
     for name, (best, *_) in zip(names, caption_files(args, [metadata.parent / name for name in names]), strict=True):
         if output:
-            # Row by row, so that a later failure loses nothing and a model that fails to load erases nothing.
-            with output.open("a" if predictions else "w", encoding="utf-8") as file:
+            with output.open("a", encoding="utf-8") as file:  # row by row, so that a later failure loses nothing
                 row = {"file_name": name, "caption": best["generated_text"], "score": best["score"]}
                 print(json.dumps(row, ensure_ascii=False), file=file)
         predictions.append(best["generated_text"])

@@ -7,8 +7,10 @@ from typing import Any
 
 import torch
 from tqdm.auto import tqdm
-from transformers import pipeline
+from transformers import AutoConfig, pipeline
 
+from ..bundled import BUNDLED_NAME, locate_model
+from ..configuration_video_captioning import VideoCaptioningConfig
 from ..tokens import STYLES
 
 CALL_OPTIONS = ("style", "num_frames", "num_beams", "batch_size")
@@ -22,7 +24,7 @@ def positive_integer(text: str) -> int:
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
-    group.add_argument("--model", help="a folder or Hub id (default: the bundled model)")
+    group.add_argument("--model", default=BUNDLED_NAME, help="a folder or Hub id (default: the bundled model)")
     group.add_argument("--device", help="such as cpu, cuda or cuda:1 (default: a GPU if there is one)")
     group.add_argument("--dtype", choices=("float32", "bfloat16", "float16"), help="default: the model's own")
     group.add_argument("--style", choices=STYLES, help="default: detailed")
@@ -35,7 +37,12 @@ def load_captioner(args: argparse.Namespace) -> Any:
     """The pipeline, with the command's options as its defaults."""
     options = {name: getattr(args, name) for name in CALL_OPTIONS if getattr(args, name) is not None}
     device = _checked_device(args.device) if args.device else None
-    return pipeline("video-captioning", model=args.model, device=device, dtype=args.dtype or "auto", **options)
+    model = locate_model(args.model)
+    if (
+        kind := AutoConfig.from_pretrained(model, trust_remote_code=False).model_type
+    ) != VideoCaptioningConfig.model_type:
+        raise ValueError(f"{args.model} is a {kind} model, not a video-captioning one.")
+    return pipeline("video-captioning", model=model, device=device, dtype=args.dtype or "auto", **options)
 
 
 def caption_files(args: argparse.Namespace, paths: Iterable[Path]) -> Iterator[list[dict[str, Any]]]:

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -74,12 +74,17 @@ class RowFile:
                 file.truncate(size)
                 raise OSError(error.errno, error.strerror, str(self.path)) from error
 
-    def tidy(self, keep: Callable[[Row], bool] = lambda row: True) -> None:
-        """Leave each file's last row, if it is to be kept, in order of name. A file with no rows is removed."""
+    def tidy(self) -> None:
+        """Sort the rows by name and drop those that a later run replaced. A file with no rows is removed."""
         with self._lock:
-            lines = {row["file_name"]: line for row, line in self._rows_and_lines() if keep(row)}
+            lines: dict[str, list[str]] = {}
+            for row, line in self._rows_and_lines():
+                earlier = [] if "settings" in row else lines.get(row["file_name"], [])
+                lines[row["file_name"]] = [*earlier, line]
             if lines:
-                write_whole(self.path.resolve(), [*self._header, *(lines[name] for name in sorted(lines))])
+                write_whole(
+                    self.path.resolve(), self._header + [line for name in sorted(lines) for line in lines[name]]
+                )
             else:
                 self.path.unlink(missing_ok=True)
         Path(self._lock.lock_file).unlink(missing_ok=True)

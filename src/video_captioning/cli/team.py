@@ -19,12 +19,11 @@ class Team:
         self.rank, self.size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
         self.is_leader = self.size == 1 or self.rank == 0
 
-    @property
-    def device(self) -> str | None:
-        """This process's own GPU, where there are several processes."""
+    def own_device(self, name: str | None) -> str | None:
+        """Give each of several processes its own GPU, unless `name` is another device or a particular one."""
         accelerator = torch.accelerator.current_accelerator(check_available=True)
-        if self.size == 1 or accelerator is None:
-            return None
+        if self.size == 1 or accelerator is None or name not in (None, accelerator.type):
+            return name
         return f"{accelerator.type}:{int(os.environ['LOCAL_RANK']) % torch.accelerator.device_count()}"
 
     def share(self, plan: Callable[[], list[str]]) -> list[str]:

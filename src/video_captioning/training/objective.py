@@ -54,12 +54,12 @@ class TrainingObjective(nn.Module):
         return {"loss": sum(getattr(self.weights, name) * loss for name, loss in losses.items())}
 
     def _caption_losses(self, features: VideoFeatures, text: dict[str, Tensor]) -> dict[str, Tensor]:
-        output = self.captioner(**text, video_features=features, label_smoothing=self.weights.label_smoothing)
+        output = self.captioner(**text, video_features=features, smoothing=self.weights.label_smoothing)
         losses = {"captions": output.loss}
         if not self.heads:
             return losses
 
-        config, labelled = self.captioner.config, text["shift_labels"] != IGNORED_LABEL
+        config, labelled = self.captioner.config, text["targets"] != IGNORED_LABEL
         starts = (text["position_ids"][labelled] == config.prefix_length).nonzero()[:, 0]
         states = output.last_hidden_state[labelled].tensor_split(starts[1:].tolist())
         if "distillation" in self.heads:

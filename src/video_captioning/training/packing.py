@@ -10,13 +10,15 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor, pad_frames
-from ..tokens import IGNORED_LABEL
+from ..tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES
 from ..words import content_words
 from .examples import Example
 
 # Longer rows waste less on padding but more on attention between videos that cannot see each other.
 ROW_LENGTH = 160
 NOT_A_CAPTION = -1
+
+Target = tuple[str, list[int]]  # a style, and the tokens to write in it
 
 
 class Packer:
@@ -32,13 +34,13 @@ class Packer:
     def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
         text: dict[str, Tensor] = {}
         if examples[0].targets:
-            text, order = self._pack([self._lay_out(example) for example in examples])
+            text, order = self.pack([self._tokenize(example) for example in examples])
             examples = [examples[index] for index in order]
         return {
             "video": self.stack_videos(examples),
             "text": text,
             "concept_targets": torch.stack([self._concept_shares(example.references) for example in examples]),
-            "styles": [style for example in examples for style, _ in example.targets[:1]],
+            "styles": [_public_style(example) for example in examples],
             "references": [example.references for example in examples],
         }
 
@@ -58,19 +60,23 @@ class Packer:
         rows = [known[word] for caption in captions for word in content_words(caption) if word in known]
         return torch.tensor(rows, dtype=torch.long).bincount(minlength=self.num_concepts) / len(captions)
 
-    def _lay_out(self, example: Example) -> Tensor:
+    def _tokenize(self, example: Example) -> list[Target]:
+        styles, captions = zip(*example.targets, strict=True)
+        return list(zip(styles, self.processor.target_ids(captions), strict=True))
+
+    def _lay_out(self, targets: Sequence[Target]) -> Tensor:
         """(tokens, 4): each token's id, label, position, and the index of its caption."""
         start = self.processor.prefix_length
-        prefix = self.processor.prompt_ids(example.targets[0][0])[:start]
+        prefix = self.processor.prompt_ids(targets[0][0])[:start]
         tokens = [(token, IGNORED_LABEL, position, NOT_A_CAPTION) for position, token in enumerate(prefix)]
-        styles, captions = zip(*example.targets, strict=True)
-        for index, (style, labels) in enumerate(zip(styles, self.processor.target_ids(captions), strict=True)):
+        for index, (style, labels) in enumerate(targets):
             inputs = self.processor.prompt_ids(style)[start:] + labels[:-1]
             tokens += [(inputs[step], label, start + step, index) for step, label in enumerate(labels)]
         return torch.tensor(tokens)
 
-    def _pack(self, videos: Sequence[Tensor]) -> tuple[dict[str, Tensor], list[int]]:
+    def pack(self, targets_by_video: Sequence[Sequence[Target]]) -> tuple[dict[str, Tensor], list[int]]:
         """The decoder's inputs, and the order in which the videos appear in them."""
+        videos = [self._lay_out(targets) for targets in targets_by_video]
         lengths = [len(tokens) for tokens in videos]
         rows: list[list[int]] = [[] for _ in range(min(len(videos), math.ceil(sum(lengths) / ROW_LENGTH)))]
         for index in sorted(range(len(videos)), key=lambda index: -lengths[index]):
@@ -85,8 +91,13 @@ class Packer:
         )
         inputs = {
             "input_ids": input_ids.masked_fill(is_padding, self.processor.tokenizer.eos_token_id),
-            "shift_labels": labels.masked_fill(is_padding, IGNORED_LABEL),
+            "targets": labels.masked_fill(is_padding, IGNORED_LABEL),
             "position_ids": positions.clamp(min=0),
             "attention_mask": torch.where(sees.tril(), 0.0, -torch.inf)[:, None],
         }
         return inputs, [index for row in rows for index in row]
+
+
+def _public_style(example: Example) -> str:
+    """The style to sample in for self-critical training."""
+    return next((style for style, _ in example.targets if style in STYLES), DEFAULT_STYLE)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import torch
 from huggingface_hub.constants import HF_ASSETS_CACHE
-from transformers import TrainingArguments, set_seed
+from transformers import TrainerState, TrainingArguments, set_seed
+from transformers.trainer import TRAINER_STATE_NAME
 
-from ..bundled import BUNDLED_MODEL
+from ..bundled import locate_model
 from ..configuration_video_captioning import VideoCaptioningConfig
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
@@ -41,6 +42,11 @@ DEFAULT_ARGUMENTS = {
     "eval_steps": 500,
     "report_to": "none",
 }
+UNSUPPORTED_ARGUMENTS = {
+    "num_train_epochs": "examples are drawn from a mixture, so set max_steps",
+    "label_smoothing_factor": "set objective.label_smoothing",
+    **dict.fromkeys(("gradient_checkpointing", "activation_checkpointing"), "lower the batch size to save memory"),
+}
 # Changing these does not change what a step does, so a run may resume with new values.
 RESUMABLE_ARGUMENTS = {"max_steps", "logging_steps", "save_steps", "save_total_limit", "eval_steps", "disable_tqdm"}
 
@@ -52,13 +58,17 @@ def train(recipe: Recipe) -> Path:
     model, processor = _load_model(recipe.init_from) if recipe.init_from else build_model(recipe.model)
     if unknown := model.generation_config.update(**recipe.generation):
         raise ValueError(f"The recipe's generation section has unknown settings: {', '.join(unknown)}.")
+    model.generation_config.validate(strict=True)
+    if model.generation_config.num_beams < 1:
+        raise ValueError("The recipe's generation.num_beams must be at least 1.")
 
     embedder = Embedder(model, processor, FeatureCache(recipe.cache_dir or DEFAULT_CACHE_DIR), recipe.num_frames)
     corpora = {}
     for name, source in recipe.sources.items():
         groups = load_groups(source, recipe.data_dir, embedder)
         corpora[name] = Corpus(groups, source.style, CaptionJudge([group.captions for group in groups]))
-        logger.info("%s: %d captions in %d groups", name, sum(len(group.captions) for group in groups), len(groups))
+        videos, captions = sum(bool(group.video_key) for group in groups), sum(len(group.captions) for group in groups)
+        logger.info("%s: %d captions, %s", name, captions, f"{videos} videos" if videos else "text only")
     held_out = load_groups(recipe.validation, recipe.data_dir, embedder) if recipe.validation else []
     groups = [group for corpus in corpora.values() for group in corpus.groups]
     if not recipe.init_from:
@@ -88,7 +98,7 @@ def train(recipe: Recipe) -> Path:
 
 
 def _load_model(name: str) -> tuple[VideoCaptioningModel, VideoCaptioningProcessor]:
-    source = BUNDLED_MODEL if name == "bundled" else name
+    source = locate_model(name)
     model = VideoCaptioningModel.from_pretrained(source, dtype=torch.float32)
     if not model.config.lora_rank:
         model.add_lora(VideoCaptioningConfig.lora_rank)
@@ -99,8 +109,12 @@ def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
     settings = recipe.stages[name].trainer
     if unknown := settings.keys() - {field.name for field in dataclasses.fields(TrainingArguments)}:
         raise ValueError(f"Stage {name} has unknown trainer settings: {', '.join(sorted(unknown))}.")
-    if "num_train_epochs" in settings:
-        raise ValueError(f"Stage {name} draws from a mixture, which has no epochs: set max_steps.")
+    for key, reason in UNSUPPORTED_ARGUMENTS.items():
+        if settings.get(key):
+            raise ValueError(f"Stage {name} cannot use {key}: {reason}.")
+    for key in ("max_steps", "per_device_train_batch_size", "gradient_accumulation_steps"):
+        if not isinstance(count := settings.get(key, 1), int) or count < 1:
+            raise ValueError(f"In stage {name}, {key} must be a positive whole number, not {count!r}.")
     on_cpu = not torch.accelerator.is_available()
     defaults = {
         "seed": recipe.seed,
@@ -116,7 +130,10 @@ def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
         "ddp_find_unused_parameters": True,  # a batch of text has no regions
         "ddp_broadcast_buffers": False,
     }
-    return TrainingArguments(**DEFAULT_ARGUMENTS | defaults | settings | required)
+    arguments = TrainingArguments(**DEFAULT_ARGUMENTS | defaults | settings | required)
+    # One process takes one GPU: DataParallel would split a packed batch's rows and videos apart.
+    arguments._n_gpu = min(arguments.n_gpu, 1)
+    return arguments
 
 
 def _train_stage(
@@ -131,16 +148,21 @@ def _train_stage(
     batches = arguments.max_steps * arguments.gradient_accumulation_steps * arguments.world_size
     mixture.length = batches * arguments.train_batch_size
     judge = CaptionJudge([group.captions for corpus in mixture.corpora for group in corpus.groups])
+    packer = Packer(model, processor)
     trainer = CaptionTrainer(
-        TrainingObjective(model, stage.objective, SelfCritical(processor, judge, stage.objective)),
+        TrainingObjective(model, stage.objective, SelfCritical(packer, judge, stage.objective)),
         arguments,
-        data_collator=Packer(model, processor),
+        data_collator=packer,
         train_dataset=mixture,
         eval_dataset=validation or None,
     )
     checkpoint = last_checkpoint(Path(arguments.output_dir))
-    if checkpoint and int(checkpoint.name.removeprefix("checkpoint-")) >= arguments.max_steps:
-        trainer._load_from_checkpoint(str(checkpoint))
+    steps_done = int(checkpoint.name.removeprefix("checkpoint-")) if checkpoint else 0
+    if steps_done > arguments.max_steps:
+        raise ValueError(f"{checkpoint} is already past max_steps ({arguments.max_steps}). Choose another output_dir.")
+    if steps_done == arguments.max_steps:
+        best = TrainerState.load_from_json(f"{checkpoint}/{TRAINER_STATE_NAME}").best_model_checkpoint
+        trainer._load_from_checkpoint(best if best and arguments.load_best_model_at_end else str(checkpoint))
     else:
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
 

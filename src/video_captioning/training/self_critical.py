@@ -3,24 +3,29 @@
 from collections.abc import Sequence
 
 import torch
+from accelerate.utils import send_to_device
 from torch import Tensor
 
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
-from ..processing_video_captioning import VideoCaptioningProcessor
 from ..sentences import has_loose_end
+from ..tokens import IGNORED_LABEL
 from .judge import CaptionJudge
+from .packing import Packer
 from .recipe import Objective
 
-PURE_SAMPLING = {"do_sample": True, "num_beams": 1, "top_k": 0, "no_repeat_ngram_size": 0}
+# Label smoothing leaves a long tail of nonsense words. Samples from it would only teach the model to be surer.
+SAMPLING = {"do_sample": True, "num_beams": 1, "top_k": 10, "no_repeat_ngram_size": 0}
+# Advantages are divided by this plus their spread, so that a video with one reference cannot take over a batch.
+SPREAD_FLOOR = 0.25
 # Without it, CIDEr-D is won by stopping at "a man is sitting on a".
 LOOSE_END_COST = 0.3
 
 
 class SelfCritical:
-    """REINFORCE with the mean reward of a video's other samples as the baseline."""
+    """REINFORCE with the mean reward of a video's samples as the baseline."""
 
-    def __init__(self, processor: VideoCaptioningProcessor, judge: CaptionJudge, weights: Objective) -> None:
-        self.processor, self.judge, self.weights = processor, judge, weights
+    def __init__(self, packer: Packer, judge: CaptionJudge, weights: Objective) -> None:
+        self.packer, self.judge, self.weights = packer, judge, weights
 
     def __call__(
         self,
@@ -29,20 +34,24 @@ class SelfCritical:
         styles: Sequence[str],
         references: Sequence[Sequence[str]],
     ) -> Tensor:
-        count = self.weights.samples_per_video
-        prompts = self.processor.prompts(styles).to(model.device)
-        sequences = model.generate(**prompts, video_features=video, num_return_sequences=count, **PURE_SAMPLING)
-        captions = self.processor.tokenizer.batch_decode(sequences, skip_special_tokens=True)
-        rewards = torch.tensor(
-            [
-                self.rewards(captions[index * count : (index + 1) * count], style, references[index])
-                for index, style in enumerate(styles)
-            ],
-            device=model.device,
+        count, tokenizer = self.weights.samples_per_video, self.packer.processor.tokenizer
+        prompts = self.packer.processor.prompts(styles).to(model.device)
+        sequences = model.generate(**prompts, video_features=video, num_return_sequences=count, **SAMPLING)
+        samples = [
+            [_up_to(ids, tokenizer.eos_token_id) for ids in group]
+            for group in sequences[:, prompts.input_ids.shape[1] :].unflatten(0, (-1, count)).tolist()
+        ]
+        captions = [tokenizer.batch_decode(group, skip_special_tokens=True) for group in samples]
+        rewards = torch.tensor(list(map(self.rewards, captions, styles, references)))
+        advantages = (rewards - rewards.mean(dim=1, keepdim=True)) / (rewards.std(dim=1, keepdim=True) + SPREAD_FLOOR)
+
+        text, order = self.packer.pack(
+            [[(styles[index], ids) for ids in group] for index, group in enumerate(samples)]
         )
-        advantages = (rewards - rewards.mean(dim=1, keepdim=True)) * count / (count - 1)
-        log_probs, lengths = model.caption_log_probs(sequences, video)
-        return -(advantages.flatten() * log_probs).sum() / lengths.sum()
+        text = send_to_device(text, model.device)
+        log_probs = model(**text, video_features=video.select(order)).label_log_probs[text["targets"] != IGNORED_LABEL]
+        lengths = torch.tensor([len(ids) for index in order for ids in samples[index]])
+        return -(advantages[order].flatten().repeat_interleave(lengths).to(log_probs) * log_probs).mean()
 
     def rewards(self, captions: Sequence[str], style: str, references: Sequence[str]) -> list[float]:
         """CIDEr-D on the scale where 1 is very good, plus information for the detailed style."""
@@ -53,3 +62,7 @@ class SelfCritical:
             - LOOSE_END_COST * has_loose_end(caption)
             for caption, information in zip(captions, self.judge.information(captions, references), strict=True)
         ]
+
+
+def _up_to(ids: list[int], end: int) -> list[int]:
+    return ids[: ids.index(end) + 1] if end in ids else ids

@@ -9,12 +9,14 @@ from typing import Any
 import datasets
 
 from ..annotations import CAPTION_COLUMNS, METADATA_NAMES, find_metadata, read_captions
+from ..bundled import HUB_ID
+from ..dataset_columns import MEDIA_COLUMNS, undecoded
+from ..folders import SidecarNames, find_videos
 from ..reader import VideoError
 from .crowd_text import is_coarse, repair
 from .embedding import Embedder, Media
 from .recipe import Source
 
-MEDIA_COLUMNS = ("video", "image", "embeds")
 TEXT_FORMATS = {".txt": "text", ".jsonl": "json", ".parquet": "parquet"}
 PROBLEMS_SHOWN = 50
 
@@ -31,33 +33,59 @@ class Group:
 def load_groups(source: Source, data_dir: Path, embedder: Embedder) -> list[Group]:
     """Read a source and cache its features."""
     path = data_dir / Path(source.path).expanduser()
-    rows = _videofolder_rows(path, source) if _is_videofolder(path) else _dataset_rows(path, source)
+    rows = _videofolder_rows(path)
+    if rows and source.where:
+        raise ValueError(f"{path}: `where` filters datasets and text files, not a videofolder.")
+    rows = rows or _dataset_rows(path, source)
     if not len(rows):
         raise ValueError(f"{source.path}: the source has no rows to train on.")
     columns = rows[0].keys()
     caption_column = next((column for column in CAPTION_COLUMNS if column in columns), None)
     if caption_column is None:
         raise ValueError(f"{source.path}: no column is named {' or '.join(CAPTION_COLUMNS)}; it has {list(columns)}.")
-    if media_column := next((column for column in MEDIA_COLUMNS if column in columns), None):
+    if media_column := next((column for column in (*MEDIA_COLUMNS, "embeds") if column in columns), None):
         groups = _video_groups(rows, media_column, caption_column, source, embedder)
+    elif caption_column == "text":
+        groups = _text_groups(rows, source, embedder)
     else:
-        groups = _text_groups(rows, caption_column, source, embedder)
+        raise ValueError(
+            f"{source.path}: no column is named video, image or embeds; it has {list(columns)}. "
+            "To train on the sentences alone, name their column text."
+        )
     if not groups:
         raise ValueError(f"{source.path}: the source has no captions to train on.")
     return groups
 
 
-def _is_videofolder(path: Path) -> bool:
+def _videofolder_rows(path: Path) -> list[dict[str, Any]]:
+    """Rows from a caption file that names videos, or from sidecars. Any other source has none."""
+    if _names_videos(path):
+        folder = find_metadata(path).parent
+        return [{"video": folder / name, "captions": captions} for name, captions in read_captions(path).items()]
+    sidecar = SidecarNames()
+    sidecars = {video: sidecar(video) for video in find_videos(path)} if path.is_dir() else {}
+    if missing := [str(text) for text in sidecars.values() if not text.is_file()]:
+        raise ValueError(
+            f"{path} has no {' or '.join(METADATA_NAMES)}, and {len(missing)} of its {len(sidecars)} videos "
+            f"have no caption beside them, such as {missing[0]}."
+        )
+    return [{"video": Path(video), "captions": _read_sidecar(text)} for video, text in sidecars.items()]
+
+
+def _names_videos(path: Path) -> bool:
     if path.is_dir():
         return any(child.name.lower() in METADATA_NAMES for child in path.iterdir())
-    return path.name.lower() in METADATA_NAMES or path.suffix.lower() == ".csv"
+    if path.suffix.lower() == ".jsonl" and path.is_file():
+        with path.open("rb") as file:
+            return b'"file_name"' in next((line for line in file if line.strip()), b"").lower()
+    return path.suffix.lower() == ".csv"
 
 
-def _videofolder_rows(path: Path, source: Source) -> list[dict[str, Any]]:
-    if source.where:
-        raise ValueError(f"{path}: `where` filters datasets and text files, not a videofolder.")
-    folder = find_metadata(path).parent
-    return [{"video": folder / name, "captions": captions} for name, captions in read_captions(path).items()]
+def _read_sidecar(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path}: the text is not UTF-8; save the file as UTF-8.") from error
 
 
 def _dataset_rows(path: Path, source: Source) -> datasets.Dataset:
@@ -69,15 +97,13 @@ def _dataset_rows(path: Path, source: Source) -> datasets.Dataset:
                 raise ValueError(f"{path}: a file source must end in {', '.join(TEXT_FORMATS)} or .csv.")
             options = {"encoding": "utf-8-sig"} if builder == "text" else {}
             rows = datasets.load_dataset(builder, data_files=str(path), split="train", **options)
-        elif path.is_dir() or re.fullmatch(r"[\w-]+/[\w.-]+", source.path):
+        elif path.is_dir() or re.fullmatch(HUB_ID, source.path):
             rows = datasets.load_dataset(str(path) if path.is_dir() else source.path, source.name, split=source.split)
         else:
             raise ValueError(f"{path}: no such file or folder.")
     except (OSError, datasets.exceptions.DatasetsError) as error:
         raise ValueError(f"{path}: cannot be read here or as a Hub dataset: {error.__cause__ or error}") from error
-    for column, feature in rows.features.items():
-        if isinstance(feature, datasets.Video | datasets.Image):
-            rows = rows.cast_column(column, type(feature)(decode=False))
+    rows = undecoded(rows)
     for column, values in source.where.items():
         if column not in rows.column_names:
             raise ValueError(f"{source.path}: `where` names {column!r}, but the columns are {rows.column_names}.")
@@ -121,12 +147,10 @@ def _video_groups(rows: Any, column: str, caption_column: str, source: Source, e
     return [groups[index] for index in sorted(groups)]
 
 
-def _text_groups(rows: datasets.Dataset, caption_column: str, source: Source, embedder: Embedder) -> list[Group]:
+def _text_groups(rows: Any, source: Source, embedder: Embedder) -> list[Group]:
     columns = rows[:]
     by_group: dict[Any, list[str]] = {}
-    for index, (cell, name) in enumerate(
-        zip(columns[caption_column], columns.get("group", [None] * len(rows)), strict=True)
-    ):
+    for index, (cell, name) in enumerate(zip(columns["text"], columns.get("group", [None] * len(rows)), strict=True)):
         if captions := _usable_captions(cell, source):
             by_group.setdefault(index if name is None else str(name), []).extend(captions)
     keys = iter(embedder.embed_sentences([text for captions in by_group.values() for text in captions]))

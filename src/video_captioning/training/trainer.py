@@ -37,6 +37,9 @@ class CaptionTrainer(Trainer):
         self.model.captioner.load_state_dict(load_file(folder / SAFE_WEIGHTS_NAME), strict=False)
         self.model.heads.load_state_dict(load_file(folder / HEADS_NAME), strict=False)
 
+    def _load_best_model(self) -> None:
+        self._load_from_checkpoint(str(self.state.best_model_checkpoint))
+
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
         """Add each style's CIDEr-D, by greedy search, to the validation loss."""
         output = super().evaluation_loop(*args, **kwargs)
