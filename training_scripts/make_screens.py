@@ -3,7 +3,6 @@
 import argparse
 import json
 import random
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +71,7 @@ def main() -> None:
     folder = parser.parse_args().folder
     folder.mkdir(parents=True)
     rng = random.Random(0)
-    kinds: list[Callable[[random.Random], Screen]] = [blank] * 45 + [slide] * 40 + [terminal] * 15
+    kinds = [blank] * 45 + [slide] * 40 + [terminal] * 15
     with (folder / "metadata.jsonl").open("w", encoding="utf-8") as metadata:
         for index, kind in enumerate(kinds):
             image, captions = kind(rng)

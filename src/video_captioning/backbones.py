@@ -58,7 +58,7 @@ def fetch_backbone(name: str, revision: str | None, **hub_options: Any) -> Path:
 
 def backbone_weights(config: VideoCaptioningConfig, **hub_options: Any) -> dict[str, Tensor]:
     """Both backbones' weights, mapped from disk, under the names they have in a model without an adapter."""
-    weights = {}
+    weights: dict[str, Tensor] = {}
     for prefix, model_class, name, revision in (
         ("vision_model", VisionTower, config.vision_backbone, config.vision_revision),
         ("language_model", AutoModel, config.text_backbone, config.text_revision),

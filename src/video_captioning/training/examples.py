@@ -79,7 +79,7 @@ class Mixture(Dataset):
     def __getitem__(self, index: int) -> Example:
         rng = np.random.default_rng([self.seed, index])
         corpus = self.corpora[rng.choice(len(self.corpora), p=self.probabilities)]
-        group = corpus.groups[rng.integers(len(corpus.groups))]
+        group = corpus.groups[int(rng.integers(len(corpus.groups)))]
         chosen = self._choose_targets(corpus, group, rng) if self.needs_targets else []
         if rng.random() < self.sampling.empty_video_rate:
             frames, regions = torch.zeros(1, len(self.features.image_mean)), None
@@ -109,7 +109,7 @@ class Mixture(Dataset):
         keys = others or group.sentence_keys
         picked = [keys[pick] for pick in rng.permutation(len(keys))[:SENTENCES_PER_STAND_IN]]
         frame = _noisy(self.features.stand_in(picked), self.sampling.text_noise, rng)
-        return _noisy(frame.expand(rng.integers(MAX_STAND_IN_FRAMES) + 1, -1), self.sampling.video_noise, rng)
+        return _noisy(frame.expand(int(rng.integers(MAX_STAND_IN_FRAMES)) + 1, -1), self.sampling.video_noise, rng)
 
 
 def _noisy(embeds: Tensor, length: float, rng: np.random.Generator) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from ..features import pool_frames
@@ -51,7 +52,7 @@ class TrainingObjective(nn.Module):
                 losses |= self._caption_losses(features, text)
             if self.weights.self_critical:
                 losses["self_critical"] = self.self_critical(self.captioner, features, styles, references)
-        return {"loss": sum(getattr(self.weights, name) * loss for name, loss in losses.items())}
+        return {"loss": torch.stack([getattr(self.weights, name) * loss for name, loss in losses.items()]).sum()}
 
     def _caption_losses(self, features: VideoFeatures, text: dict[str, Tensor]) -> dict[str, Tensor]:
         output = self.captioner(**text, video_features=features, smoothing=self.weights.label_smoothing)

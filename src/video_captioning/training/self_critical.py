@@ -1,6 +1,7 @@
 """Self-critical training: the model samples captions and learns from those that beat the others."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from accelerate.utils import send_to_device
@@ -14,7 +15,7 @@ from .packing import Packer
 from .recipe import Objective
 
 # Label smoothing leaves a long tail of nonsense words. Samples from it would only teach the model to be surer.
-SAMPLING = {"do_sample": True, "num_beams": 1, "top_k": 10, "no_repeat_ngram_size": 0}
+SAMPLING: dict[str, Any] = {"do_sample": True, "num_beams": 1, "top_k": 10, "no_repeat_ngram_size": 0}
 # Advantages are divided by this plus their spread, so that a video with one reference cannot take over a batch.
 SPREAD_FLOOR = 0.25
 # Without it, CIDEr-D is won by stopping at "a man is sitting on a".
