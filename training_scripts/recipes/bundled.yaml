@@ -33,15 +33,3 @@ stages:
       lr_scheduler_type: warmup_stable_decay
       lr_scheduler_kwargs: {num_decay_steps: 1000, decay_type: linear}
       warmup_steps: 50
-  self_critical:
-    shares: {clips: 40, images: 5, screens: 2, msrvtt_text: 38, msvd_text: 15}
-    objective: {captions: 0, self_critical: 1, specificity: 0.15}
-    sampling: {empty_video_rate: 0}
-    trainer:
-      max_steps: 400
-      per_device_train_batch_size: 12
-      learning_rate: 0.00015
-      adam_beta2: 0.98
-      warmup_steps: 10
-      eval_steps: 100
-      save_total_limit: 4

@@ -51,6 +51,7 @@ class Objective(Section):
     reconstruction: NonNegativeFloat = 0.0
     self_critical: NonNegativeFloat = 0.0
     samples_per_video: Annotated[int, Field(ge=2)] = 5
+    max_sample_tokens: PositiveInt = 20  # a whole batch waits for its longest sample
     specificity: NonNegativeFloat = 0.1  # of the self-critical reward, beside CIDEr-D, for the detailed style
 
     @property
