@@ -135,3 +135,15 @@ def test_sentences_survive_a_round_trip(words):
     assert sentence.endswith(".") and sentence[:-1].lower() == " ".join(words).lower()
     assert sentence[0].isupper() or words[0] == "iPhone"
     assert as_sentence(as_target(sentence)) == sentence
+
+
+@pytest.mark.parametrize(
+    ("text", "sentence"),
+    [
+        (" a owl holds a album", "An owl holds an album."),
+        ("a one-eyed cat and the letter a on a euro", "A one-eyed cat and the letter a on a euro."),
+        ('he says "hi."', 'He says "hi."'),
+    ],
+)
+def test_text_becomes_a_proper_sentence(text, sentence):
+    assert as_sentence(text) == sentence

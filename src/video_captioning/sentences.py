@@ -4,6 +4,8 @@ import re
 
 _LINKING_WORDS = "a|an|the|and|or|but|of|in|on|at|to|with|for|from|by|into|as|while|that|is|are|his|her|their|its"
 _LOOSE_END = re.compile(rf"(?:,? (?:{_LINKING_WORDS}))+$")
+# The decoder picks "a" before it knows the noun. Before a linking word, "a" is the letter.
+_ARTICLE_BEFORE_VOWEL = re.compile(rf"(?<!\S)a (?=[aeio])(?!eu|ewe|(?:one|once|{_LINKING_WORDS})\b)")
 
 
 def as_target(caption: str) -> str:
@@ -20,7 +22,7 @@ def has_loose_end(text: str) -> bool:
 
 def as_sentence(text: str, cut_short: bool = False) -> str:
     """Add the capital and the full stop. Text that was cut short first loses a loose end such as "in the"."""
-    text = " ".join(text.split()).strip(" ,;:-")
+    text = _ARTICLE_BEFORE_VOWEL.sub("an ", " ".join(text.split()).strip(" ,;:-"))
     if cut_short:
         text = _LOOSE_END.sub("", text)
     if not text:
