@@ -74,7 +74,7 @@ def test_a_region_that_covers_the_frame_is_the_frame(captioner):
 @given(lengths=st.lists(st.integers(1, 6), min_size=2, max_size=3))
 def test_padding_never_changes_the_fused_features(captioner, switched_off, lengths):
     torch.manual_seed(0)
-    backbones = {name: getattr(captioner.model.config, name) for name in ("vision_config", "text_config")}
+    backbones = {name: getattr(captioner.model.config, name).to_dict() for name in ("vision_config", "text_config")}
     switches = {name: name != switched_off for name in SWITCHES}
     fusion = FusionAttention(VideoCaptioningConfig(**backbones, **MODEL_SIZES, **switches)).eval()
     if switches["use_spatial_attention"]:
