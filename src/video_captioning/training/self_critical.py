@@ -37,8 +37,8 @@ class SelfCritical:
     ) -> Tensor:
         count, tokenizer = self.weights.samples_per_video, self.packer.processor.tokenizer
         prompts = self.packer.processor.prompts(styles).to(model.device)
-        options = SAMPLING | {"num_return_sequences": count, "max_new_tokens": self.weights.max_sample_tokens}
-        sequences = model.generate(**prompts, video_features=video, **options)
+        options: dict[str, Any] = {"num_return_sequences": count, "max_new_tokens": self.weights.max_sample_tokens}
+        sequences = model.generate(**prompts, video_features=video, **SAMPLING, **options)
         samples = [
             [_up_to(ids, tokenizer.eos_token_id) for ids in group]
             for group in sequences[:, prompts.input_ids.shape[1] :].unflatten(0, (-1, count)).tolist()
