@@ -38,9 +38,8 @@ def load_captioner(args: argparse.Namespace) -> Any:
     options = {name: getattr(args, name) for name in CALL_OPTIONS if getattr(args, name) is not None}
     device = _checked_device(args.device) if args.device else None
     model = locate_model(args.model)
-    if (
-        kind := AutoConfig.from_pretrained(model, trust_remote_code=False).model_type
-    ) != VideoCaptioningConfig.model_type:
+    kind = AutoConfig.from_pretrained(model, trust_remote_code=False).model_type
+    if kind != VideoCaptioningConfig.model_type:
         raise ValueError(f"{args.model} is a {kind} model, not a video-captioning one.")
     return pipeline("video-captioning", model=model, device=device, dtype=args.dtype or "auto", **options)
 

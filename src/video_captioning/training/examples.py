@@ -64,14 +64,16 @@ class CenteredFeatures:
 class Mixture(Dataset):
     """Example `index` depends on the seed and the index alone, so a resumed run sees what it would have seen."""
 
-    def __init__(self, corpora: Mapping[str, Corpus], features: CenteredFeatures, stage: Stage, seed: int) -> None:
+    def __init__(
+        self, corpora: Mapping[str, Corpus], features: CenteredFeatures, stage: Stage, seed: int, length: int
+    ) -> None:
         shares = stage.shares or {name: len(corpus.groups) for name, corpus in corpora.items()}
         self.corpora = [corpora[name] for name in shares]
         self.probabilities = np.array(list(shares.values())) / sum(shares.values())
         self.features, self.seed = features, seed
         self.sampling: Sampling = stage.sampling
         self.needs_targets = stage.objective.uses_decoder
-        self.length = sum(len(corpus.groups) for corpus in self.corpora)
+        self.length = length
 
     def __len__(self) -> int:
         return self.length

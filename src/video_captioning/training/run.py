@@ -84,13 +84,13 @@ def train(recipe: Recipe) -> Path:
         settings = stage.model_dump(mode="json", exclude={"trainer": RESUMABLE_ARGUMENTS})
         with arguments[name].main_process_first(local=False):
             claim_folder(recipe.output_dir / name, {**record, "settings": settings})
-        mixture = Mixture(corpora, features, stage, seed=recipe.seed * len(recipe.stages) + number)
+        seed = recipe.seed * len(recipe.stages) + number
+        mixture = Mixture(corpora, features, stage, seed, _example_count(arguments[name]))
         _train_stage(model, processor, stage, arguments[name], mixture, validation)
         record["earlier stages"] = [*record.get("earlier stages", []), [settings, arguments[name].max_steps]]
 
     folder = recipe.output_dir / "model"
     if embedder.state.is_main_process:
-        model.freeze_backbones()
         model.save_pretrained(folder, half=not model.config.self_contained)
         processor.save_pretrained(folder)
         logger.info("Saved the model in %s", folder)
@@ -136,6 +136,11 @@ def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
     return arguments
 
 
+def _example_count(arguments: TrainingArguments) -> int:
+    batches = arguments.max_steps * arguments.gradient_accumulation_steps * arguments.world_size
+    return batches * arguments.train_batch_size
+
+
 def _train_stage(
     model: VideoCaptioningModel,
     processor: VideoCaptioningProcessor,
@@ -145,8 +150,6 @@ def _train_stage(
     validation: Sequence[Example],
 ) -> None:
     set_seed(arguments.seed)
-    batches = arguments.max_steps * arguments.gradient_accumulation_steps * arguments.world_size
-    mixture.length = batches * arguments.train_batch_size
     judge = CaptionJudge([group.captions for corpus in mixture.corpora for group in corpus.groups])
     packer = Packer(model, processor)
     trainer = CaptionTrainer(
