@@ -8,9 +8,8 @@ from torch.nn.functional import cross_entropy, normalize
 from transformers.utils import find_labels
 
 from video_captioning import VideoCaptioningConfig, VideoCaptioningModel
-from video_captioning.features import center, encode_frames
+from video_captioning.features import center, encode_frames, pad_frames
 from video_captioning.fusion import FusionAttention
-from video_captioning.processing_video_captioning import pad_frames
 from video_captioning.tokens import CONTROL_TOKENS
 from video_captioning.training.new_model import build_model
 
@@ -66,7 +65,8 @@ def test_every_control_token_has_an_embedding(captioner):
 
 
 def test_a_region_that_covers_the_frame_is_the_frame(captioner):
-    frames, regions = encode_frames(captioner.model.vision_model, torch.randn(2, 3, 32, 32), grid=1)
+    seen = encode_frames(captioner.model.vision_model, torch.randn(2, 3, 32, 32), grid=1)
+    frames, regions = seen.frames, seen.regions
     torch.testing.assert_close(regions[:, 0], frames)
 
 
@@ -102,7 +102,7 @@ def test_the_motion_stream_tells_direction(backbones, use_motion, accuracy):
     for clip, shade in zip(rising, np.random.default_rng(0).integers(150, 256, len(rising)), strict=True):
         for index, frame in enumerate(clip):
             frame[24 - 8 * index :] = shade
-    embeds, _ = encode_frames(model.vision_model, processor.to_pixels(rising.reshape(-1, 32, 32, 3)), grid=1)
+    embeds = encode_frames(model.vision_model, processor.to_pixels(rising.reshape(-1, 32, 32, 3)), grid=1).frames
     forwards = center(embeds, normalize(embeds).mean(dim=0)).view(16, 4, -1)
 
     def direction_logits(clips):

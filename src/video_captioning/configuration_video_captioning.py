@@ -44,6 +44,10 @@ class VideoCaptioningConfig(PreTrainedConfig):
     num_tags: int = 6
     use_word_evidence: bool = True
 
+    # Training sets these as it teaches each skill, so that a model refuses what it never learnt.
+    use_boundary_head: bool = False
+    skills: list[str] | tuple[str, ...] = ()
+
     # Control tokens follow the decoder's own vocabulary, and the video placeholder is the first of them.
     video_token_id: int = 50257
     num_control_tokens: int = 160

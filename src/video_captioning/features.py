@@ -1,13 +1,33 @@
 """Frame and region embeddings from the frozen SigLIP encoder."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
+from torch.nn.utils.rnn import pad_sequence
 from transformers import SiglipVisionModel
 
 
-def encode_frames(encoder: SiglipVisionModel, pixel_values: Tensor, grid: int) -> tuple[Tensor, Tensor]:
-    """Embed each frame, (frames, size), and each cell of a grid over it, (frames, grid * grid, size).
+@dataclass(frozen=True)
+class EncodedFrames:
+    """The encoder's view of some frames."""
+
+    frames: Tensor  # (frames, size)
+    regions: Tensor  # (frames, grid * grid, size)
+    patches: Tensor | None = None  # (frames, patches, size): the last hidden states, row by row
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, rows: slice | Tensor | list[int]) -> "EncodedFrames":
+        patches = None if self.patches is None else self.patches[rows]
+        return EncodedFrames(self.frames[rows], self.regions[rows], patches)
+
+
+def encode_frames(encoder: SiglipVisionModel, pixel_values: Tensor, grid: int) -> EncodedFrames:
+    """Embed each frame, and each cell of a grid over it.
 
     A cell goes through the encoder's own pooling head with the other patches masked out. That costs almost
     nothing and puts regions, frames and sentences in one space.
@@ -20,7 +40,13 @@ def encode_frames(encoder: SiglipVisionModel, pixel_values: Tensor, grid: int) -
     outside_cell = cell_of_patch != torch.arange(grid * grid, device=patches.device)[:, None]
     probes = head.probe.expand(len(patches), grid * grid, -1)
     regions = head.attention(probes, patches, patches, attn_mask=outside_cell, need_weights=False)[0]
-    return output.pooler_output, regions + head.mlp(head.layernorm(regions))
+    return EncodedFrames(output.pooler_output, regions + head.mlp(head.layernorm(regions)), patches)
+
+
+def pad_frames(videos: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Stack videos with different numbers of frames, and give the mask of their real frames."""
+    masks = [torch.ones(len(frames), dtype=torch.bool, device=frames.device) for frames in videos]
+    return pad_sequence(list(videos), batch_first=True), pad_sequence(masks, batch_first=True)
 
 
 def center(embeds: Tensor, modality_mean: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The captioning model: a frozen image encoder, fusion attention, concept tags and a LoRA-adapted decoder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +13,11 @@ from transformers import initialization as init
 from transformers.pytorch_utils import Conv1D
 from transformers.utils import ModelOutput
 
+from .boundaries import BoundaryHead
 from .checkpoints import VideoCaptioningPreTrainedModel
 from .concepts import ConceptTagger
 from .configuration_video_captioning import VideoCaptioningConfig
-from .features import center, encode_frames, pool_frames
+from .features import EncodedFrames, center, encode_frames, pad_frames, pool_frames
 from .fusion import FusionAttention, SpatialAttention
 from .tokens import IGNORED_LABEL
 from .vocabulary import CaptionVocabulary, OutputRows
@@ -27,9 +29,10 @@ class VideoFeatures:
 
     prefix: Tensor  # (videos, prefix length, decoder size), in place of the video tokens
     word_evidence: Tensor  # (videos, vocabulary)
+    concepts: Tensor  # (videos, concepts): the tagger's log probabilities
 
     def select(self, indices: Tensor | list[int]) -> "VideoFeatures":
-        return VideoFeatures(self.prefix[indices], self.word_evidence[indices])
+        return VideoFeatures(self.prefix[indices], self.word_evidence[indices], self.concepts[indices])
 
     def repeat(self, times: int) -> "VideoFeatures":
         """Each video `times` over, for beams and for several captions of one video."""
@@ -64,6 +67,8 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         self.register_buffer("text_mean", torch.zeros(config.vision_config.hidden_size))
         self.fusion = FusionAttention(config)
         self.tagger = ConceptTagger(config)
+        if config.use_boundary_head:
+            self.boundaries = BoundaryHead()
         self.vocabulary = CaptionVocabulary(config)
         self.language_model = AutoModel.from_config(config.text_config)
         self.post_init()
@@ -102,12 +107,21 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
 
     def get_video_features(self, pixel_values: Tensor, frame_mask: Tensor) -> VideoFeatures:
         """Encode and fuse (videos, frames, 3, height, width) pixels. Padding frames are never encoded."""
-        frames, regions = encode_frames(self.vision_model, pixel_values[frame_mask], self.config.region_grid)
-        frame_embeds, region_embeds = (
-            embeds.new_zeros(*frame_mask.shape, *embeds.shape[1:]).index_put((frame_mask,), embeds)
-            for embeds in (center(frames, self.image_mean), center(regions, self.image_mean))
-        )
-        return self.fuse(frame_embeds, frame_mask, region_embeds)
+        return self.fuse_videos(self.encode_videos(pixel_values, frame_mask))
+
+    def encode(self, pixel_values: Tensor) -> EncodedFrames:
+        """Centred embeddings of one video's (frames, 3, height, width) pixels, or of several videos' in a row."""
+        raw = encode_frames(self.vision_model, pixel_values.to(self.device), self.config.region_grid)
+        return EncodedFrames(center(raw.frames, self.image_mean), center(raw.regions, self.image_mean), raw.patches)
+
+    def encode_videos(self, pixel_values: Tensor, frame_mask: Tensor) -> list[EncodedFrames]:
+        """The real frames of each video in a padded batch."""
+        encoded, ends = self.encode(pixel_values[frame_mask]), frame_mask.sum(dim=1).cumsum(dim=0).tolist()
+        return [encoded[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+    def fuse_videos(self, videos: Sequence[EncodedFrames]) -> VideoFeatures:
+        frame_embeds, frame_mask = pad_frames([video.frames for video in videos])
+        return self.fuse(frame_embeds, frame_mask, pad_frames([video.regions for video in videos])[0])
 
     def fuse(self, frame_embeds: Tensor, frame_mask: Tensor, region_embeds: Tensor | None = None) -> VideoFeatures:
         """Fuse centred embeddings. One frame of zeros is the empty video."""
@@ -115,7 +129,7 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         concepts = self.tagger(pool_frames(frame_embeds, frame_mask))
         tags = self.tagger.embed_tags(concepts, self.get_input_embeddings())
         evidence = self.tagger.word_evidence(concepts) * self.config.use_word_evidence
-        return VideoFeatures(torch.cat([queries, tags.to(queries)], dim=1), evidence)
+        return VideoFeatures(torch.cat([queries, tags.to(queries)], dim=1), evidence, concepts)
 
     def forward(
         self,

@@ -8,10 +8,10 @@ from typing import Any
 from transformers import BatchFeature, Pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
-from .alternatives import choose_different, search_options
 from .dataset_columns import MEDIA_COLUMNS, undecoded
 from .processing_video_captioning import check_num_frames, check_style
 from .reader import is_single_video
+from .writing import write_captions
 
 UPLOAD_OPTIONS = ("push_to_hub", "repo_id", "private", "token")
 
@@ -59,7 +59,7 @@ class VideoCaptioningPipeline(Pipeline):
         preprocess_parameters: dict[str, Any] = {}
         if style is not None:
             check_style(style)
-            preprocess_parameters["style"] = style
+            kwargs["style"] = style
         if num_frames is not None:
             check_num_frames(num_frames)
             preprocess_parameters["num_frames"] = num_frames
@@ -81,21 +81,13 @@ class VideoCaptioningPipeline(Pipeline):
 
     def _forward(self, input_tensors: Any, **options: Any) -> Any:
         video = self.model.get_video_features(input_tensors.pop("pixel_values"), input_tensors.pop("frame_mask"))
-        options, wanted = search_options(options, self.model.generation_config)
-        if "stop_strings" in options:
-            options["tokenizer"] = self.tokenizer
-        sequences = self.model.generate(**input_tensors, video_features=video, **options)
-        shape = (len(video.prefix), -1)
-        scores = self.model.confidence(sequences, video)
-        return {"sequences": sequences.unflatten(0, shape), "scores": scores.view(shape), "wanted": wanted}
+        return {"captions": write_captions(self.model, self.processor, video, **options)}
 
     def postprocess(self, model_outputs: Any, **parameters: Any) -> list[list[dict[str, Any]]]:
-        results = []
-        for sequences, scores in zip(model_outputs["sequences"], model_outputs["scores"].tolist(), strict=True):
-            captions = self.processor.decode_captions(sequences)
-            chosen = choose_different(captions, model_outputs["wanted"])
-            results.append([{"generated_text": captions[index], "score": scores[index]} for index in chosen])
-        return results
+        return [
+            [{"generated_text": caption.text, "score": caption.score} for caption in captions]
+            for captions in model_outputs["captions"]
+        ]
 
     def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
         """Save the model and its processor. `merged=True` makes a folder that works offline."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature, ProcessorMixin
 
+from .features import pad_frames
 from .reader import SampledVideo, is_single_video, read_video
 from .sentences import as_sentence, as_target
 from .tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES, VIDEO_TOKEN, style_token
@@ -26,12 +27,6 @@ def check_style(style: str) -> None:
 def check_num_frames(num_frames: int) -> None:
     if not isinstance(num_frames, int) or not 1 <= num_frames <= MAX_FRAMES:
         raise ValueError(f"num_frames must be a whole number from 1 to {MAX_FRAMES}, not {num_frames!r}.")
-
-
-def pad_frames(videos: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Stack videos with different numbers of frames, and give the mask of their real frames."""
-    masks = [torch.ones(len(frames), dtype=torch.bool) for frames in videos]
-    return pad_sequence(list(videos), batch_first=True), pad_sequence(masks, batch_first=True)
 
 
 class VideoCaptioningProcessor(ProcessorMixin):

@@ -10,7 +10,7 @@ from transformers import AutoModel
 
 from ..backbones import fetch_backbone, without_progress_bars
 from ..configuration_video_captioning import VideoCaptioningConfig
-from ..processing_video_captioning import pad_frames
+from ..features import pad_frames
 
 
 class Distillation(nn.Module):

@@ -57,8 +57,8 @@ class Embedder:
         if key not in self.cache:
             pixels = self.processor.to_pixels(self.processor.read(media, self.num_frames).frames)
             encoder = self.model.vision_model.to(self.state.device)
-            frames, regions = encode_frames(encoder, pixels.to(self.state.device), self.model.config.region_grid)
-            self.cache.update([(key, {"frames": frames.cpu().numpy(), "regions": regions.cpu().numpy()})])
+            seen = encode_frames(encoder, pixels.to(self.state.device), self.model.config.region_grid)
+            self.cache.update([(key, {"frames": seen.frames.cpu().numpy(), "regions": seen.regions.cpu().numpy()})])
         return key
 
     def store_embeds(self, embeds: Any) -> bytes:

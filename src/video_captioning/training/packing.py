@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from ..features import pad_frames
 from ..modeling_video_captioning import VideoCaptioningModel
-from ..processing_video_captioning import VideoCaptioningProcessor, pad_frames
+from ..processing_video_captioning import VideoCaptioningProcessor
 from ..tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES
 from ..words import content_words
 from .examples import Example
