@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from media import frame_numbers, numbered_frames, write_video
 
 from video_captioning import decoding
-from video_captioning.reader import VideoError, read_video
+from video_captioning.reader import VideoError, open_video, read_video
 from video_captioning.timeline import Timeline
 
 COUNT, FPS = 60, 25
@@ -245,3 +245,20 @@ def test_files_from_other_encoders():
         video = read_video(folder / name, 2)
         assert video.frames.shape == (min(expected["frames"], 2), expected["height"], expected["width"], 3), name
         assert video.duration == pytest.approx(expected["duration"], abs=0.04), name
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".ts", ".gif"])
+def test_one_opened_video_serves_several_passes(tmp_path, suffix):
+    with open_video(write_video(tmp_path / f"clip{suffix}", numbered_frames(60))) as video:
+        assert video.duration == pytest.approx(6)
+        assert frame_numbers(video.sample(2, start=2, end=4).frames) == [25, 35]
+        video.file.seek(7)
+        assert frame_numbers(video.frames_at([5.55, 4.0, 4.01]).frames) == [40, 55]
+        assert frame_numbers(video.sample(8, start=0.1, end=0.3).frames) == [1, 2]
+        assert frame_numbers(video.sample(2, start=9, end=12).frames) == [59]
+
+
+def test_the_callers_own_errors_are_not_blamed_on_the_video():
+    with pytest.raises(FileNotFoundError), open_video(numbered_frames(2)) as video:
+        assert video.file is None
+        raise FileNotFoundError("subtitles.srt")
