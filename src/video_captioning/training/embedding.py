@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from accelerate import PartialState
 from tqdm.auto import tqdm
-from transformers import AutoTokenizer, SiglipTextModel
 
-from ..backbones import fetch_backbone, without_progress_bars
+from ..backbones import fetch_backbone
 from ..features import encode_frames
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from ..reader import VideoError
+from ..text_tower import SentenceEncoder, as_siglip_reads
 from .cache import FeatureCache, digest
 
 # Raise this when the reader or the encoding changes what a file's features are.
@@ -24,12 +24,6 @@ FEATURES_VERSION = "1"
 SENTENCES_PER_BATCH = 64
 
 Media = Path | bytes
-
-
-class TextTower(SiglipTextModel):
-    """Loads the text half of a SigLIP checkpoint without reporting the image half as unexpected."""
-
-    _keys_to_ignore_on_load_unexpected = (r"^vision_model\.", r"^logit_")
 
 
 class Embedder:
@@ -46,7 +40,7 @@ class Embedder:
         return digest(self._vision_fingerprint, content)
 
     def sentence_key(self, sentence: str) -> bytes:
-        return digest(self._text_fingerprint, _as_siglip_reads(sentence))
+        return digest(self._text_fingerprint, as_siglip_reads(sentence))
 
     @torch.no_grad()
     def embed_video(self, media: Media) -> bytes:
@@ -78,19 +72,13 @@ class Embedder:
         missing = [pair for pair in dict(zip(keys, sentences, strict=True)).items() if pair[0] not in self.cache]
         if not missing:
             return keys
-        config = self.model.config
-        tokenizer = AutoTokenizer.from_pretrained(config.vision_backbone, revision=config.vision_revision)
-        with without_progress_bars():
-            tower = TextTower.from_pretrained(self._backbone_folder).to(self.state.device)
+        encoder = SentenceEncoder(self.model.config, self.state.device)
         batches = [
             missing[start : start + SENTENCES_PER_BATCH] for start in range(0, len(missing), SENTENCES_PER_BATCH)
         ]
         for index in self.shared_progress(len(batches), "Embedding sentences"):
-            if batch := {key: _as_siglip_reads(text) for key, text in batches[index] if key not in self.cache}:
-                # SigLIP pools the last position, so it needs the full padding that it was trained with.
-                length = tower.config.max_position_embeddings
-                tokens = tokenizer(list(batch.values()), padding="max_length", max_length=length, truncation=True)
-                embeds = tower(torch.tensor(tokens.input_ids, device=tower.device)).pooler_output.cpu().numpy()
+            if batch := {key: text for key, text in batches[index] if key not in self.cache}:
+                embeds = encoder(list(batch.values())).cpu().numpy()
                 self.cache.update((key, {"frames": row[None]}) for key, row in zip(batch, embeds, strict=True))
         return keys
 
@@ -115,10 +103,6 @@ class Embedder:
     def _text_fingerprint(self) -> bytes:
         files = [self._backbone_folder / "config.json", *sorted(self._backbone_folder.glob("*.safetensors"))]
         return digest(FEATURES_VERSION, "text", *map(_file_hash, files))
-
-
-def _as_siglip_reads(sentence: str) -> str:
-    return " ".join(sentence.lower().split())
 
 
 def _file_hash(path: Path) -> bytes:
