@@ -1,0 +1,1 @@
+"""Laying out a model and its demo as Hugging Face Hub repositories, and uploading them."""

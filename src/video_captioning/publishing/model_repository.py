@@ -1,0 +1,97 @@
+"""The files of a model's repository: weights, card, and the code that runs them without this package."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import ModelCard
+from transformers import AutoConfig
+from transformers.dynamic_module_utils import get_relative_import_files
+from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
+
+from ..configuration_video_captioning import VideoCaptioningConfig
+from ..modeling_video_captioning import VideoCaptioningModel
+from ..pipeline_video_captioning import VideoCaptioningPipeline
+from ..processing_video_captioning import VideoCaptioningProcessor
+from .cards import CARD_NAME, TERMS_HEADING, find_card, hub_name, new_card, with_use
+
+PACKAGE = Path(__file__).parents[1]
+ENTRY_POINTS = (VideoCaptioningConfig, VideoCaptioningModel, VideoCaptioningProcessor, VideoCaptioningPipeline)
+BACKBONE_FIELDS = ("vision_backbone", "text_backbone")
+ORIGIN_FIELDS = ("name_or_path", "_name_or_path")
+NO_RECORD = f"""\
+# A video captioning model
+
+It says what is seen in a video.
+
+## {TERMS_HEADING}
+
+No record of training came with these weights. If they derive from the model bundled with `video-captioning`, the \
+terms of its research data apply, and some allow research or non-commercial use only.
+"""
+
+
+def write_model(source: str, folder: Path, repo_id: str, merged: bool = False, card: ModelCard | None = None) -> None:
+    """Write a checkpoint and its card. It is loaded and saved anew, so nothing else in `source` comes along.
+
+    Args:
+        source: A folder or Hub id.
+        merged: Include the backbones, with the adapter merged in.
+        card: By default the one beside the weights.
+    """
+    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    if not isinstance(config, VideoCaptioningConfig):
+        raise ValueError(f"{source} is a {config.model_type} model, not a video-captioning one.")
+    local = [field for field in BACKBONE_FIELDS if not hub_name(getattr(config, field))]
+    thin = not (merged or config.self_contained)
+    if thin and local:
+        raise ValueError(
+            f"{source} needs the backbone {getattr(config, local[0])}, which is not on the Hub. "
+            "Pass --merged to include its weights."
+        )
+    card = card or find_card(source) or new_card(config, NO_RECORD)
+
+    VideoCaptioningModel.from_pretrained(source).save_pretrained(folder, merged=merged, half=thin)
+    VideoCaptioningProcessor.from_pretrained(source).save_pretrained(folder)
+    for path in folder.glob("*config.json"):
+        _update_json(path)
+    _update_json(folder / CONFIG_NAME, **dict.fromkeys(local))
+    with_use(card, repo_id).save(folder / CARD_NAME)
+
+
+def add_remote_code(folder: Path) -> None:
+    """Make a written model load with `trust_remote_code=True`."""
+    for path in core_files() | data_files():
+        shutil.copyfile(path, folder / path.name)
+    config, model, processor, pipeline = (f"{_module_file(entry).stem}.{entry.__name__}" for entry in ENTRY_POINTS)
+    _update_json(
+        folder / CONFIG_NAME,
+        auto_map={"AutoConfig": config, "AutoModelForImageTextToText": model, "AutoProcessor": processor},
+        custom_pipelines={"video-captioning": {"impl": pipeline, "pt": ["AutoModelForImageTextToText"]}},
+    )
+    _update_json(folder / PROCESSOR_NAME, auto_map={"AutoProcessor": processor})
+
+
+def core_files() -> set[Path]:
+    """The modules that inference needs, found by following imports as transformers does when it fetches them."""
+    entries = {_module_file(entry) for entry in ENTRY_POINTS}
+    return entries | {Path(name) for entry in entries for name in get_relative_import_files(entry)}
+
+
+def data_files() -> set[Path]:
+    """The tables that lie beside those modules. Remote code fetches them from the model's repository."""
+    return set(PACKAGE.glob("*.json*"))
+
+
+def _module_file(entry: type) -> Path:
+    return PACKAGE / f"{entry.__module__.rpartition('.')[2]}.py"
+
+
+def _update_json(path: Path, **changes: Any) -> None:
+    """Change settings, and drop at every depth the folders that transformers notes having loaded from."""
+    settings = json.loads(
+        path.read_text(encoding="utf-8"),
+        object_hook=lambda items: {key: value for key, value in items.items() if key not in ORIGIN_FIELDS},
+    )
+    path.write_text(json.dumps(settings | changes, indent=2, sort_keys=True) + "\n", encoding="utf-8")
