@@ -64,27 +64,27 @@ def read_annotation_sets(path: str | Path) -> dict[str, list[Timeline]]:
     path = Path(path)
     subsets = _listed_subsets(path.parent)
     timelines: dict[str, list[Timeline]] = {}
-    for video_id, record in video_records(path):
-        try:
-            timelines.setdefault(video_id, []).append(_timeline(record, subsets.get(video_id)))
-        except (KeyError, TypeError, ValueError) as error:
-            raise record_error(path, video_id, error) from error
+    for value in json_values(path, read_text(path)):
+        for video_id, record in video_records(path, value, wrapper="database"):
+            try:
+                timelines.setdefault(video_id, []).append(_timeline(record, subsets.get(video_id)))
+            except (KeyError, TypeError, ValueError) as error:
+                raise record_error(path, video_id, error) from error
     if not timelines:
         raise AnnotationError(path, "the file holds no videos")
     return timelines
 
 
-def video_records(path: Path, wrapper: str = "database") -> Iterator[tuple[str, Any]]:
+def video_records(path: Path, value: Any, wrapper: str) -> Iterator[tuple[str, Any]]:
     """Each video's id and record: from objects keyed by id, maybe under `wrapper`, or from rows that hold an id."""
-    for value in json_values(path, read_text(path)):
-        for item in value if isinstance(value, list) else [value]:
-            records = item.get(wrapper, item) if isinstance(item, dict) else item
-            if not isinstance(records, dict):
-                raise AnnotationError(path, f"expected an object of videos, not {records!r:.40}")
-            if ids := [records[key] for key in ID_KEYS if isinstance(records.get(key), str | int)]:
-                yield str(ids[0]).strip(), records
-            else:
-                yield from records.items()
+    for item in value if isinstance(value, list) else [value]:
+        records = item.get(wrapper, item) if isinstance(item, dict) else item
+        if not isinstance(records, dict):
+            raise AnnotationError(path, f"expected an object of videos, not {records!r:.40}")
+        if ids := [records[key] for key in ID_KEYS if isinstance(records.get(key), str | int)]:
+            yield str(ids[0]).strip(), records
+        else:
+            yield from ((video_id.strip(), record) for video_id, record in records.items())
 
 
 def record_error(path: Path, video_id: str, error: Exception) -> AnnotationError:

@@ -9,13 +9,15 @@ from .bootstrap import ClipStatistics
 from .tokenization import count_ngrams, tokenize
 
 MAX_ORDER = 4
+# The official guards against zero. They show in the score of a single video whose sentences are under four words.
+_TINY, _SMALL = 1e-15, 1e-9
 
 
 def measure(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> ClipStatistics:
-    return ClipStatistics([_clip_counts(*pair) for pair in zip(predictions, references, strict=True)], _corpus_score)
+    return ClipStatistics([clip_counts(*pair) for pair in zip(predictions, references, strict=True)], score_counts)
 
 
-def _clip_counts(prediction: str, references: Sequence[str]) -> list[int]:
+def clip_counts(prediction: str, references: Sequence[str]) -> list[int]:
     words = tokenize(prediction)
     sentences = [tokenize(reference) for reference in references]
     matched, proposed = [], []
@@ -30,9 +32,7 @@ def _clip_counts(prediction: str, references: Sequence[str]) -> list[int]:
     return [*matched, *proposed, closest_length]
 
 
-def _corpus_score(counts: np.ndarray) -> float:
+def score_counts(counts: np.ndarray) -> float:
     matched, proposed, reference_length = counts[:MAX_ORDER], counts[MAX_ORDER:-1], counts[-1]
-    if not matched.all():
-        return 0.0
-    log_brevity_penalty = min(0.0, 1 - reference_length / proposed[0])
-    return float(100 * np.exp(np.log(matched / proposed).mean() + log_brevity_penalty))
+    log_brevity_penalty = min(0.0, 1 - (reference_length + _SMALL) / (proposed[0] + _TINY))
+    return float(100 * np.exp(np.log((matched + _TINY) / (proposed + _SMALL)).mean() + log_brevity_penalty))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,14 +37,15 @@ class ClipStatistics:
         return self.corpus_score(self.rows.mean(axis=0))
 
     def estimate(self) -> Estimate:
-        return _estimate(self.value, self._resampled_values())
+        return _estimate(self.value, self._resampled_values)
 
     def difference_from(self, baseline: "ClipStatistics") -> Estimate:
         """Return the paired difference from another system's statistics on the same clips, in the same order."""
         if len(self.rows) != len(baseline.rows):
             raise ValueError(f"Cannot pair {len(self.rows)} clips with {len(baseline.rows)}.")
-        return _estimate(self.value - baseline.value, self._resampled_values() - baseline._resampled_values())
+        return _estimate(self.value - baseline.value, self._resampled_values - baseline._resampled_values)
 
+    @cached_property
     def _resampled_values(self) -> np.ndarray:
         # The fixed seed gives every system the same draws, which is what pairs them.
         generator = np.random.default_rng(0)

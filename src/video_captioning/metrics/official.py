@@ -8,7 +8,7 @@ import json
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -30,13 +30,18 @@ FILES = {
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
 _MATCHER_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
 
+# A caption, and the references that it is scored against.
+Pair = tuple[str, tuple[str, ...]]
+Alignments = Mapping[Pair, np.ndarray]
 
-def find_program(metric: str) -> Path:
-    """Return the metric's jar, or raise an `ImportError` that says what to install."""
+
+def find_program(program: str, needed_by: str | None = None) -> Path:
+    """Return the program's jar, or raise an `ImportError` that says what to install."""
+    metric = needed_by or program
     package = find_spec("pycocoevalcap")
     if package is None or not package.submodule_search_locations:
         raise ImportError(f'{metric} needs the meteor extra: run pip install ".[meteor]" in a clone.')
-    files = [Path(package.submodule_search_locations[0], name) for name in FILES[metric]]
+    files = [Path(package.submodule_search_locations[0], name) for name in FILES[program]]
     if missing := [file for file in files if not file.exists()]:
         raise ImportError(f"{metric} needs {' and '.join(file.name for file in missing)} in {missing[0].parent}.")
     if shutil.which("java") is None:
@@ -45,16 +50,29 @@ def find_program(metric: str) -> Path:
 
 
 def meteor(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> ClipStatistics:
+    pairs = list(zip(predictions, map(tuple, references), strict=True))
+    return pooled_meteor(pairs, align(pairs))
+
+
+def pooled_meteor(pairs: Sequence[Pair], alignments: Alignments) -> ClipStatistics:
+    return ClipStatistics([alignments[pair] for pair in pairs], meteor_from_counts)
+
+
+def align(pairs: Iterable[Pair]) -> Alignments:
+    """METEOR's counts for each pair. The program takes many seconds to start, so give it all pairs at once."""
+    distinct = list(dict.fromkeys(pairs))
+    if not distinct:
+        return {}
     requests = "".join(
         " ||| ".join(["SCORE", *map(_tokenized, captions), _tokenized(prediction)]) + "\n"
-        for prediction, captions in zip(predictions, references, strict=True)
+        for prediction, captions in distinct
     )
     output = _run("meteor", "-Xmx2G", ["-", "-", "-stdio", "-l", "en", "-norm"], requests)
     counts = np.loadtxt(output.splitlines(), ndmin=2)
     # METEOR charges no fragmentation for a sentence that matches whole, in one chunk.
     matches_whole = (counts[:, -2:] == counts[:, :2]).all(axis=1) & (counts[:, -3] == 1)
     counts[matches_whole, -3] = 0
-    return ClipStatistics(counts, _meteor_from_counts)
+    return dict(zip(distinct, counts, strict=True))
 
 
 def spice(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> ClipStatistics:
@@ -71,7 +89,7 @@ def spice(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> Cl
     return ClipStatistics([100 * scores[index] for index in range(len(clips))])
 
 
-def _meteor_from_counts(counts: np.ndarray) -> float:
+def meteor_from_counts(counts: np.ndarray) -> float:
     """Pool the program's alignment counts as it does. Counts come in (prediction, reference) pairs."""
     lengths, function_words, chunks, matched_words = counts[:2], counts[2:4], counts[-3], counts[-2:]
     if not matched_words.all():

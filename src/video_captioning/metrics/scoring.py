@@ -52,12 +52,20 @@ def score_captions(
     results: dict[str, Result] = {}
     for metric in metrics:
         measured = _measure(metric, predictions, references, training_captions)
-        if baseline is None:
-            results |= {name: Result(statistics.estimate()) for name, statistics in measured.items()}
-            continue
-        for name, other in _measure(metric, baseline, references, training_captions).items():
-            results[name] = Result(measured[name].estimate(), other.estimate(), measured[name].difference_from(other))
+        others = None if baseline is None else _measure(metric, baseline, references, training_captions)
+        results |= with_intervals(measured, others)
     return results
+
+
+def with_intervals(
+    measured: dict[str, ClipStatistics], baseline: dict[str, ClipStatistics] | None = None
+) -> dict[str, Result]:
+    if baseline is None:
+        return {name: Result(statistics.estimate()) for name, statistics in measured.items()}
+    return {
+        name: Result(statistics.estimate(), baseline[name].estimate(), statistics.difference_from(baseline[name]))
+        for name, statistics in measured.items()
+    }
 
 
 def _measure(
