@@ -1,0 +1,53 @@
+"""Propose events: find where a video's embeddings change."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .merging import coarseness
+from .scanning import Scan, Span
+
+# What one more event must explain, in seconds of the video's own variance.
+PENALTY = 2.5
+# Below this variance a video is one picture with noise, and the penalty falls no further.
+MIN_VARIANCE = 0.05
+HEAD_WEIGHT = 0.0
+# The search looks back over this many encoded frames, which keeps it linear. Merging rejoins what that splits.
+LOOKBACK = 128
+
+
+@torch.no_grad()
+def propose_spans(scan: Scan, boundary_head: Callable[[Tensor], Tensor] | None = None) -> list[Span]:
+    """Spans that cover the video in order, by a change-point search that the learned head, if given, guides."""
+    embeds = scan.encoded.frames.double().cpu().numpy()
+    edges = scan.edges[np.searchsorted(scan.rows, np.arange(len(embeds) + 1))]
+    seconds = np.bincount(scan.rows) * (scan.times[1] - scan.times[0])
+    # A short video is judged against its own variety, so that a change of action inside one shot counts.
+    # A long one is judged against that of unrelated footage, which is 1.
+    variance = max(1 - np.square(np.average(embeds, axis=0, weights=seconds)).sum(), MIN_VARIANCE)
+    penalty = PENALTY * (variance + (1 - variance) * coarseness(scan.duration))
+    penalties = np.full(len(embeds) - 1, penalty)
+    if boundary_head is not None:
+        penalties *= np.exp(-HEAD_WEIGHT * boundary_head(scan.encoded.frames).double().cpu().numpy())
+    return list(pairwise(edges[[0, *change_points(embeds, seconds, penalties), -1]].tolist()))
+
+
+def change_points(embeds: np.ndarray, weights: np.ndarray, penalties: np.ndarray) -> list[int]:
+    """The rows that start a new part, such that the scatter inside the parts plus the gaps' penalties is least."""
+    count = len(embeds)
+    sums = np.pad(np.cumsum(embeds * weights[:, None], axis=0), ((1, 0), (0, 0)))
+    masses, squares = np.pad(np.cumsum(weights), (1, 0)), np.square(sums).sum(axis=1)
+    costs, previous = np.zeros(count + 1), np.zeros(count + 1, int)
+    for end, penalty in enumerate([*penalties, 0.0], start=1):
+        starts = slice(max(end - LOOKBACK, 0), end)
+        # A part's scatter is a constant less |its sum|^2 / its weight.
+        explained = (squares[end] + squares[starts] - 2 * sums[starts] @ sums[end]) / (masses[end] - masses[starts])
+        totals = costs[starts] - explained
+        previous[end], costs[end] = starts.start + totals.argmin(), totals.min() + penalty
+    points = [count]
+    while previous[points[-1]]:
+        points.append(int(previous[points[-1]]))
+    return points[:0:-1]
