@@ -1,9 +1,11 @@
-"""Make a short clip by zooming in on a picture: python examples/make_sample.py PICTURE VIDEO
+"""Make a short clip by zooming in on pictures, one after another: python examples/make_sample.py PICTURE... VIDEO
 
 sample.mp4 comes from chelsea.png in scikit-image, a photograph that Stefan van der Walt released under CC0.
+The demo's examples add coffee.png (Rachel Michetti, CC0) and rocket.jpg (SpaceX, public domain) from there.
 """
 
 import sys
+from itertools import product
 
 import av
 from PIL import Image
@@ -14,12 +16,12 @@ FRAME_COUNT = 48
 FINAL_MARGIN = 0.08
 
 
-def main(picture_path: str, video_path: str) -> None:
-    picture = Image.open(picture_path).convert("RGB")
+def main(picture_paths: list[str], video_path: str) -> None:
+    pictures = [Image.open(path).convert("RGB") for path in picture_paths]
     with av.open(video_path, "w") as container:
         stream = container.add_stream("libx264", rate=FRAME_RATE, options={"crf": "26"})
         stream.width, stream.height = SIZE
-        for index in range(FRAME_COUNT):
+        for picture, index in product(pictures, range(FRAME_COUNT)):
             left, top = (side * FINAL_MARGIN * index / FRAME_COUNT for side in picture.size)
             view = picture.resize(SIZE, box=(left, top, picture.width - left, picture.height - top))
             container.mux(stream.encode(av.VideoFrame.from_image(view)))
@@ -27,4 +29,4 @@ def main(picture_path: str, video_path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1:-1], sys.argv[-1])

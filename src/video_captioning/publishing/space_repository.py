@@ -16,9 +16,9 @@ APP = '''\
 
 from transformers import pipeline
 
-from video_captioning.demo.server import launch
+from video_captioning.demo.server import serve
 
-launch(pipeline("video-captioning")).block_thread()
+serve(pipeline("video-captioning"))
 '''
 ABOUT = """\
 # video-captioning

@@ -1,0 +1,43 @@
+"""The page's own pieces of HTML. Captions and file names enter them only as escaped text."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+HEADER = (
+    "<header><h1>Video captioning</h1>"
+    "<p>Turns what is <em>seen</em> in a video into words, with times. It does not transcribe speech.</p></header>"
+)
+WAITING = '<div class="summary waiting"><p>Upload or record a video, or pick an example.</p></div>'
+PREVIEW_NOTE = "Not every browser plays this format, so the player shows a small, silent copy."
+
+
+def note(text: str) -> str:
+    return f'<p class="note">{escape(text)}</p>'
+
+
+def problem(message: str) -> str:
+    return f'<div class="summary problem" role="alert"><p>{escape(message)}</p></div>'
+
+
+def summary(result: Mapping[str, Any], is_preview: bool) -> str:
+    remarks = f"Confidence {result['score']:.0%}. Captions can be wrong. {PREVIEW_NOTE * is_preview}"
+    caption = f'<p class="caption">{escape(result["generated_text"])}</p>'
+    return f'<div class="summary" role="status">{caption}{note(remarks.strip())}</div>'
+
+
+def events(chunks: Sequence[Mapping[str, Any]]) -> str:
+    """Buttons that events.js ties to the player."""
+    items = []
+    for chunk in chunks:
+        start, end = chunk["timestamp"]
+        items.append(
+            f'<li><button type="button" data-start="{start:.3f}" data-end="{end:.3f}">'
+            f"<time>{_clock(start)}&ndash;{_clock(end)}</time><span>{escape(chunk['text'])}</span></button></li>"
+        )
+    return f'<ol class="events" aria-label="Events">{"".join(items)}</ol>'
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}:{rest:02}"
