@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers import SiglipVisionModel
 
@@ -25,6 +25,12 @@ class EncodedFrames:
         patches = None if self.patches is None else self.patches[rows]
         return EncodedFrames(self.frames[rows], self.regions[rows], patches)
 
+    @staticmethod
+    def join(parts: Sequence["EncodedFrames"]) -> "EncodedFrames":
+        patches = [part.patches for part in parts if part.patches is not None]
+        frames, regions = torch.cat([part.frames for part in parts]), torch.cat([part.regions for part in parts])
+        return EncodedFrames(frames, regions, torch.cat(patches) if len(patches) == len(parts) else None)
+
 
 def encode_frames(encoder: SiglipVisionModel, pixel_values: Tensor, grid: int) -> EncodedFrames:
     """Embed each frame, and each cell of a grid over it.
@@ -32,15 +38,16 @@ def encode_frames(encoder: SiglipVisionModel, pixel_values: Tensor, grid: int) -
     A cell goes through the encoder's own pooling head with the other patches masked out. That costs almost
     nothing and puts regions, frames and sentences in one space.
     """
-    output = encoder(pixel_values.to(encoder.dtype))
-    patches, head = output.last_hidden_state, encoder.head
+    patches, head = encoder(pixel_values.to(encoder.dtype)).last_hidden_state, encoder.head
     side = encoder.config.image_size // encoder.config.patch_size
     band = torch.arange(side, device=patches.device) * grid // side
     cell_of_patch = (band[:, None] * grid + band).flatten()
     outside_cell = cell_of_patch != torch.arange(grid * grid, device=patches.device)[:, None]
-    probes = head.probe.expand(len(patches), grid * grid, -1)
-    regions = head.attention(probes, patches, patches, attn_mask=outside_cell, need_weights=False)[0]
-    return EncodedFrames(output.pooler_output, regions + head.mlp(head.layernorm(regions)), patches)
+    hidden = pad(outside_cell, (0, 0, 1, 0), value=False)  # the first probe sees the whole frame
+    probes = head.probe.expand(len(patches), len(hidden), -1)
+    pooled = head.attention(probes, patches, patches, attn_mask=hidden, need_weights=False)[0]
+    embeds = pooled + head.mlp(head.layernorm(pooled))
+    return EncodedFrames(embeds[:, 0], embeds[:, 1:], patches)
 
 
 def pad_frames(videos: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

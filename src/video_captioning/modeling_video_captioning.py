@@ -38,6 +38,11 @@ class VideoFeatures:
         """Each video `times` over, for beams and for several captions of one video."""
         return self.select(torch.arange(len(self.prefix)).repeat_interleave(times))
 
+    @staticmethod
+    def join(parts: Sequence["VideoFeatures"]) -> "VideoFeatures":
+        fields = zip(*((part.prefix, part.word_evidence, part.concepts) for part in parts), strict=True)
+        return VideoFeatures(*map(torch.cat, fields))
+
 
 @dataclass
 class VideoCaptioningOutput(ModelOutput):
@@ -174,7 +179,8 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         if labels is not None:
             targets = pad(labels[:, 1:], (0, 1), value=IGNORED_LABEL)
         if targets is not None:
-            videos = self.video_of_position(input_ids)
+            # Features may also come one for each row, with the prefixes of all that row's videos in one.
+            videos = self.video_of_position(input_ids, video.prefix.shape[1])
             return self._score_labels(hidden, targets, video.word_evidence, videos, smoothing)
 
         rows = output_rows or self.vocabulary.output_rows(self.get_input_embeddings())
@@ -183,10 +189,10 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         logits[..., rows.token_ids] = scores
         return VideoCaptioningOutput(logits=logits, last_hidden_state=hidden, cache=decoded.cache)
 
-    def video_of_position(self, input_ids: Tensor) -> Tensor:
+    def video_of_position(self, input_ids: Tensor, prefix_length: int | None = None) -> Tensor:
         """For each position, the index of the last video that began at or before it."""
         seen = (input_ids == self.config.video_token_id).flatten().cumsum(dim=0).view_as(input_ids)
-        return (seen - 1) // self.config.prefix_length
+        return (seen - 1) // (prefix_length or self.config.prefix_length)
 
     def _encode(self, pixel_values: Tensor | None, frame_mask: Tensor | None) -> VideoFeatures:
         if pixel_values is None or frame_mask is None:
@@ -226,9 +232,13 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         return super()._expand_inputs_for_generation(expand_size=expand_size, **kwargs)
 
     def confidence(self, sequences: Tensor, video_features: VideoFeatures) -> Tensor:
-        """The geometric mean of the token probabilities of each caption from `generate`, with its end token."""
-        is_end = sequences == self.generation_config.eos_token_id
-        ignored = (sequences >= self.config.video_token_id) | (is_end.cumsum(dim=1) - is_end.long() > 0)
+        """The geometric mean of the token probabilities of each caption from `generate`, with its end token.
+
+        A caption is what follows its row's last control token: the prompt before that may hold words too.
+        """
+        is_prompt = (sequences >= self.config.video_token_id).flip(1).cumsum(dim=1).flip(1) > 0
+        is_end = (sequences == self.generation_config.eos_token_id) & ~is_prompt
+        ignored = is_prompt | (is_end.cumsum(dim=1) - is_end.long() > 0)
         video = video_features.repeat(len(sequences) // len(video_features.prefix))
         output = self(sequences, labels=sequences.masked_fill(ignored, IGNORED_LABEL), video_features=video)
         return (output.label_log_probs.sum(dim=1) / (~ignored).sum(dim=1)).exp()

@@ -11,16 +11,21 @@ from .configuration_video_captioning import VideoCaptioningConfig
 
 @dataclass(frozen=True)
 class OutputRows:
-    """The tokens that the head scores, in increasing order, and their embeddings."""
+    """The tokens that the head scores, in increasing order, and their embeddings and biases in float32."""
 
     token_ids: Tensor
     weight: Tensor
+    bias: Tensor
+
+    def score(self, hidden_states: Tensor) -> Tensor:
+        return linear(hidden_states, self.weight, self.bias)
 
 
 class CaptionVocabulary(nn.Module):
     """Reads every token of the decoder, but scores only those that captions use: a fifth of the work."""
 
     speakable: Tensor
+    fixed_rows: OutputRows | None = None  # the speakable rows, kept by a model whose weights no longer change
 
     def __init__(self, config: VideoCaptioningConfig) -> None:
         super().__init__()
@@ -38,17 +43,19 @@ class CaptionVocabulary(nn.Module):
 
     def output_rows(self, word_embeddings: nn.Module, targets: Tensor | None = None) -> OutputRows:
         """The speakable tokens, with any others among `targets` so that every caption has a finite loss."""
+        if self.fixed_rows and (targets is None or self.speakable[targets].all()):
+            return self.fixed_rows
         scored = self.speakable if targets is None else self.speakable.index_fill(0, targets, True)
         token_ids = scored.nonzero()[:, 0]
         # Without control tokens the rows are frozen, and the backward pass skips their gradient.
         words_only = token_ids[-1] < self.first_control_id
         weight = word_embeddings(token_ids) if words_only else self.embed(token_ids, word_embeddings)
-        return OutputRows(token_ids, weight)
+        return OutputRows(token_ids, weight.float(), self.output_bias[token_ids].float())
 
     def forward(self, hidden_states: Tensor, rows: OutputRows, evidence: Tensor) -> Tensor:
         """Logits over `rows`. At each position a gate decides how far to trust the video's word evidence."""
-        gate = self.evidence_gate(layer_norm(hidden_states, hidden_states.shape[-1:]))
+        gate = self.evidence_gate(layer_norm(hidden_states, hidden_states.shape[-1:]).to(self.output_bias.dtype))
         # GPT-2's logits lie near -100, where half precision cannot tell the best words apart.
         with torch.autocast(hidden_states.device.type, enabled=False):
-            logits = linear(hidden_states.float(), rows.weight.float(), self.output_bias[rows.token_ids].float())
+            logits = rows.score(hidden_states.float())
         return logits + gate * evidence
