@@ -19,7 +19,7 @@ _CODECS = {
 }
 _PIXEL_FORMATS = {"gif": "rgb8", "apng": "rgb24", "png": "rgba", "mjpeg": "yuvj420p"}
 _SOUND_CODECS = {".webm": "libopus", ".ogv": "libopus", ".avi": "mp2", ".mpg": "mp2", ".wmv": "mp2"}
-_SAMPLE_RATE = 48000
+SOUND_RATE = 48000
 _BITS = 8
 
 
@@ -51,6 +51,7 @@ def write_video(
     pixel_format: str | None = None,
     milliseconds: Sequence[int] | None = None,
     sound_seconds: float = 0,
+    sound: Mapping[float, np.ndarray] | None = None,
     rotation: int = 0,
     mirrored: bool = False,
     pixel_aspect: Fraction | None = None,
@@ -60,6 +61,7 @@ def write_video(
     Args:
         milliseconds: The start of each frame, for a variable rate or a late start.
         sound_seconds: The length of a silent sound track.
+        sound: A sound track: runs of float samples at `SOUND_RATE`, by the second at which each starts.
         rotation: Degrees that a player turns the picture anticlockwise, before it applies `mirrored`.
     """
     path = Path(path)
@@ -75,7 +77,8 @@ def write_video(
             stream.set_display_rotation(rotation, hflip=mirrored)
         if pixel_aspect:
             stream.codec_context.sample_aspect_ratio = pixel_aspect
-        packets = _silence(container, _SOUND_CODECS.get(path.suffix, "aac"), sound_seconds) if sound_seconds else []
+        sound = _silence(sound_seconds) if sound_seconds else sound
+        packets = _encode_sound(container, _SOUND_CODECS.get(path.suffix, "aac"), sound) if sound else []
         for index, pixels in enumerate(frames):
             layout = "rgba" if pixels.shape[-1] == 4 else "rgb24"
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format=layout)
@@ -89,16 +92,25 @@ def write_video(
 def write_sound(path: Path, seconds: float = 1) -> Path:
     """Write a file that has only a silent sound track."""
     with av.open(str(path), "w") as container:
-        container.mux(_silence(container, "pcm_s16le" if path.suffix == ".wav" else "aac", seconds))
+        container.mux(_encode_sound(container, "pcm_s16le" if path.suffix == ".wav" else "aac", _silence(seconds)))
     return path
 
 
-def _silence(container: av.container.OutputContainer, codec: str, seconds: float) -> list[av.Packet]:
-    stream = container.add_stream(codec, rate=_SAMPLE_RATE, layout="mono")
+def _silence(seconds: float) -> dict[float, np.ndarray]:
+    return {0: np.zeros(int(seconds * SOUND_RATE))}
+
+
+def _encode_sound(
+    container: av.container.OutputContainer, codec: str, sound: Mapping[float, np.ndarray]
+) -> list[av.Packet]:
+    stream = container.add_stream(codec, rate=SOUND_RATE, layout="mono")
     stream.bit_rate = 32000
     packets = []
-    for start in range(0, int(seconds * _SAMPLE_RATE), 960):
-        frame = av.AudioFrame.from_ndarray(np.zeros((1, 960), np.int16), format="s16", layout="mono")
-        frame.sample_rate, frame.pts, frame.time_base = _SAMPLE_RATE, start, Fraction(1, _SAMPLE_RATE)
-        packets += stream.encode(frame)
+    for second, samples in sound.items():
+        whole_frames = np.pad(np.clip(samples, -1, 1) * 32767, (0, -len(samples) % 960)).astype(np.int16)
+        for index, part in enumerate(whole_frames.reshape(-1, 1, 960)):
+            frame = av.AudioFrame.from_ndarray(part, format="s16", layout="mono")
+            frame.sample_rate, frame.time_base = SOUND_RATE, Fraction(1, SOUND_RATE)
+            frame.pts = round(second * SOUND_RATE) + index * 960
+            packets += stream.encode(frame)
     return packets + stream.encode(None)

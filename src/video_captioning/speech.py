@@ -1,0 +1,158 @@
+"""What is said in a video: Silero VAD finds the voice, and Whisper writes it down."""
+
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property
+from itertools import groupby
+from typing import IO, Any
+
+import numpy as np
+import torch
+from tqdm.auto import tqdm
+from transformers import (
+    GenerationMixin,
+    WhisperForConditionalGeneration,
+    WhisperProcessor,
+    WhisperTimeStampLogitsProcessor,
+)
+
+from .backbones import fetch_backbone, without_progress_bars
+from .cues import Cue
+from .sound import SAMPLE_RATE, SoundTrack
+from .subtitles import one_line, spoken_text
+
+DEFAULT_SPEECH_MODEL = "openai/whisper-base"
+
+_WINDOW_SECONDS = 30.0
+_TIME_TOKEN_SECONDS = 0.02
+_MAX_TOKENS = 224
+# How far Whisper's times may be out. It is also the least that a window moves on.
+_MARGIN_SECONDS = 1.0
+_VOICE_PADDING_MS = 150
+# Signs of invented text: Whisper doubts its words, or repeats itself.
+_MIN_LOG_PROBABILITY = -1.5
+_MAX_COMPRESSION_RATIO = 2.4
+
+Span = tuple[float, float]
+
+
+class Transcriber:
+    """Writes down speech in English, whatever its language. Whisper loads when the first voice is heard.
+
+    Args:
+        name: The Hub id or folder of a Whisper model.
+        device: Where Whisper runs.
+        hub_options: Such as `cache_dir`, `token` and `local_files_only`.
+    """
+
+    def __init__(
+        self, name: str = DEFAULT_SPEECH_MODEL, device: str | torch.device = "cpu", **hub_options: Any
+    ) -> None:
+        self.name, self.device, self.hub_options = str(name), device, hub_options
+
+    def transcribe(self, file: IO[bytes] | None) -> list[Cue]:
+        """The speech in a seekable video file, in order. No file, no sound track, noise or music gives none."""
+        if file is None:
+            return []
+        cues: list[Cue] = []
+        progress = tqdm(desc="Listening", unit="s", delay=5, disable=None, leave=False)
+        with progress, closing(SoundTrack(file)) as track:
+            done = 0.0
+            while window := track.next_audible(done, _WINDOW_SECONDS):
+                start, samples = window
+                heard, seconds = self._listen(samples)
+                cues += [Cue(round(start + cue.start, 3), round(start + cue.end, 3), cue.text) for cue in heard]
+                done = start + seconds
+                progress.update(int(done) - progress.n)
+        return cues
+
+    def _listen(self, samples: np.ndarray) -> tuple[list[Cue], float]:
+        """The speech in one window, and the second of it at which the next should start."""
+        voiced = self._voiced_spans(samples)
+        if not voiced:
+            return [], _WINDOW_SECONDS - _MARGIN_SECONDS
+        first, last = voiced[0][0], voiced[-1][1]
+        tokens = self._decode(samples[round(first * SAMPLE_RATE) : round(last * SAMPLE_RATE)])
+        phrases = list(self._phrases(tokens, first, last))
+
+        resume = _WINDOW_SECONDS
+        if phrases and phrases[-1].end < last - _MARGIN_SECONDS:  # Whisper leaves out a phrase that it finds cut off.
+            resume = max(phrases[-1].end, _MARGIN_SECONDS)
+        elif phrases and last > _WINDOW_SECONDS - _MARGIN_SECONDS and phrases[-1].start >= _MARGIN_SECONDS:
+            resume = phrases.pop().start
+        cues = []
+        for phrase in phrases:
+            spans = [(start, end) for start, end in voiced if start < phrase.end and phrase.start < end]
+            if phrase.text and spans:
+                cues.append(Cue(max(phrase.start, spans[0][0]), min(phrase.end, spans[-1][1]), phrase.text))
+        return cues, resume
+
+    def _voiced_spans(self, samples: np.ndarray) -> list[Span]:
+        """Whisper cannot be the judge of this: it is often sure that music says "Thank you for watching"."""
+        find_speech, detector = self._voice_detector
+        spans = find_speech(torch.from_numpy(samples), detector, speech_pad_ms=_VOICE_PADDING_MS)
+        return [(span["start"] / SAMPLE_RATE, span["end"] / SAMPLE_RATE) for span in spans]
+
+    @torch.inference_mode()
+    def _decode(self, samples: np.ndarray) -> list[tuple[int, float]]:
+        """Whisper's tokens, each with its log probability."""
+        model, processor = self._whisper
+        config = model.generation_config
+        features = processor.feature_extractor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        encoded = model.get_encoder()(features.input_features.to(self.device))
+        prompt = [config.decoder_start_token_id]
+        if config.is_multilingual:
+            language = int(model.detect_language(encoder_outputs=encoded))
+            task = "transcribe" if language == config.lang_to_id["<|en|>"] else "translate"
+            prompt += [language, config.task_to_id[task]]
+        # Whisper's own `generate` moves its window by itself, so it wants the whole recording in memory.
+        output = GenerationMixin.generate(
+            model,
+            encoder_outputs=encoded,
+            decoder_input_ids=torch.tensor([prompt], device=self.device),
+            logits_processor=[WhisperTimeStampLogitsProcessor(config, begin_index=len(prompt))],
+            max_length=_MAX_TOKENS,
+            return_dict_in_generate=True,
+            output_scores=True,
+        )
+        return [
+            (token, float(scores[0].log_softmax(-1)[token]))
+            for token, scores in zip(output.sequences[0, len(prompt) :].tolist(), output.scores, strict=True)
+            if token != config.eos_token_id
+        ]
+
+    def _phrases(self, tokens: list[tuple[int, float]], first: float, last: float) -> Iterator[Cue]:
+        """Each run of words between time tokens. One that is not to be believed has no text."""
+        model, processor = self._whisper
+        time_zero = model.generation_config.no_timestamps_token_id + 1
+        runs = [list(run) for _, run in groupby(tokens, key=lambda token: token[0] >= time_zero)]
+        for index in range(1, len(runs), 2):  # times, words, times, words, ...
+            start, end = first + (runs[index - 1][-1][0] - time_zero) * _TIME_TOKEN_SECONDS, last
+            if index + 1 < len(runs):
+                end = min(first + (runs[index + 1][0][0] - time_zero) * _TIME_TOKEN_SECONDS, last)
+            words, log_probabilities = zip(*runs[index], strict=True)
+            text = processor.decode(list(words), skip_special_tokens=True, clean_up_tokenization_spaces=False)
+            is_repetitive = len(text.encode()) > _MAX_COMPRESSION_RATIO * len(zlib.compress(text.encode()))
+            is_believed = np.mean(log_probabilities) >= _MIN_LOG_PROBABILITY and not is_repetitive
+            if start < end:
+                yield Cue(start, end, one_line(spoken_text(text)) if is_believed else "")
+
+    @cached_property
+    def _voice_detector(self) -> tuple[Any, Any]:
+        threads = torch.get_num_threads()
+        try:
+            from silero_vad import get_speech_timestamps, load_silero_vad
+        except ImportError as error:  # as the Hub's remote code
+            raise ImportError('Speech needs Silero VAD: run pip install "silero-vad>=6.3"') from error
+        torch.set_num_threads(threads)  # Importing it sets them to 1 for the whole process.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # It is a TorchScript model.
+            return get_speech_timestamps, load_silero_vad()
+
+    @cached_property
+    def _whisper(self) -> tuple[Any, Any]:
+        folder = fetch_backbone(self.name, None, allow_patterns=["*.json", "model*.safetensors"], **self.hub_options)
+        with without_progress_bars():
+            model = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
+        return model.to(self.device), WhisperProcessor.from_pretrained(folder)
