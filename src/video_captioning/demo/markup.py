@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 HEADER = (
     "<header><h1>Video captioning</h1>"
     "<p>Turns what is <em>seen</em> in a video into words, with times. It does not transcribe speech.</p></header>"
 )
 WAITING = '<div class="summary waiting"><p>Upload or record a video, or pick an example.</p></div>'
+SHEET_HEADING = '<h2>Boxes and attention</h2><p class="note">Where the model found the things that it names.</p>'
 PREVIEW_NOTE = "Not every browser plays this format, so the player shows a small, silent copy."
 
 
@@ -26,8 +29,8 @@ def summary(result: Mapping[str, Any], is_preview: bool) -> str:
     return f'<div class="summary" role="status">{caption}{note(remarks.strip())}</div>'
 
 
-def events(chunks: Sequence[Mapping[str, Any]]) -> str:
-    """Buttons that events.js ties to the player."""
+def player(video: Path, vtt: Path, chunks: Sequence[Mapping[str, Any]]) -> str:
+    """The browser's own player, since Gradio's runs ffprobe on a file, above buttons that player.js ties to it."""
     items = []
     for chunk in chunks:
         start, end = chunk["timestamp"]
@@ -35,7 +38,15 @@ def events(chunks: Sequence[Mapping[str, Any]]) -> str:
             f'<li><button type="button" data-start="{start:.3f}" data-end="{end:.3f}">'
             f"<time>{_clock(start)}&ndash;{_clock(end)}</time><span>{escape(chunk['text'])}</span></button></li>"
         )
-    return f'<ol class="events" aria-label="Events">{"".join(items)}</ol>'
+    return (
+        f'<div class="player"><video src="{_address(video)}" controls playsinline preload="auto">'
+        f'<track src="{_address(vtt)}" kind="captions" srclang="en" label="What is seen" default></video>'
+        f'<ol class="events" aria-label="Events">{"".join(items)}</ol></div>'
+    )
+
+
+def _address(path: Path) -> str:
+    return f"gradio_api/file={quote(path.as_posix())}"
 
 
 def _clock(seconds: float) -> str:

@@ -21,7 +21,7 @@ from .playback import make_playback
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE / "examples"
-DOWNLOADS = {"vtt": "WebVTT", "srt": "SRT", "json": "JSON"}
+DOWNLOADS = ("vtt", "srt", "json")
 
 
 def build_page(captioner: Any, limits: Limits, folder: Path, style: str = DEFAULT_STYLE) -> gr.Blocks:
@@ -33,19 +33,22 @@ def build_page(captioner: Any, limits: Limits, folder: Path, style: str = DEFAUL
         gr.HTML(markup.HEADER)
         with gr.Row():
             with gr.Column(scale=2, min_width=300):
-                upload = gr.Video(label="Video", sources=["upload", "webcam"], height=256, elem_id="upload")
-                gr.HTML(markup.note(str(limits)))
+                upload = gr.Video(label="Video", sources=["upload", "webcam"], elem_id="upload")
+                gr.HTML(markup.note(str(limits)), js_on_load=_script("upload.js"))
                 styles = gr.Radio(list(STYLES), value=style, label="Style")
                 button = gr.Button("Describe", variant="primary")
                 examples = gr.Examples([str(path) for path in sorted(EXAMPLES.glob("*.mp4"))], upload)
             with gr.Column(scale=3, min_width=300):
                 summary = gr.HTML(markup.WAITING)
                 with gr.Column(visible=False) as details:
-                    player = gr.Video(label="With timed captions", interactive=False, height=340, elem_id="player")
-                    events = gr.HTML(js_on_load=(HERE / "events.js").read_text(encoding="utf-8"))
+                    player = gr.HTML(js_on_load=_script("player.js"))
                     with gr.Row():
-                        downloads = [gr.DownloadButton(name, size="md", min_width=80) for name in DOWNLOADS.values()]
-                    sheet = gr.Image(label="Boxes and attention", interactive=False, elem_id="sheet")
+                        downloads = [
+                            gr.DownloadButton(f"↓ {kind.upper()}", size="md", min_width=80) for kind in DOWNLOADS
+                        ]
+                    gr.HTML(markup.SHEET_HEADING)
+                    sheet = gr.Image(show_label=False, interactive=False, buttons=["fullscreen"], elem_id="sheet")
+        played = gr.File(visible=False)  # Gradio deletes only the files that have passed through a component.
 
         def show(video: str | None, style: str, progress: gr.Progress = gr.Progress()) -> dict[Any, Any]:  # noqa: B008
             try:
@@ -64,8 +67,8 @@ def build_page(captioner: Any, limits: Limits, folder: Path, style: str = DEFAUL
             return {
                 summary: markup.summary(result, playback.is_preview),
                 details: gr.Column(visible=True),
-                player: gr.Video(playback.path, subtitles=files["vtt"]),
-                events: markup.events(result["chunks"]),
+                player: markup.player(playback.path, files["vtt"], result["chunks"]),
+                played: str(playback.path),
                 sheet: own_folder / "boxes.jpg",
                 **dict(zip(downloads, map(str, files.values()), strict=True)),
             }
@@ -81,11 +84,15 @@ def build_page(captioner: Any, limits: Limits, folder: Path, style: str = DEFAUL
 
         # One request at a time uses the model, from the page or the API.
         queued: dict[str, Any] = {"inputs": [upload, styles], "concurrency_id": "model", "concurrency_limit": 1}
-        outputs = [summary, details, player, events, sheet, *downloads]
+        outputs = [summary, details, player, played, sheet, *downloads]
         for trigger in (button.click, examples.load_input_event.then):
             trigger(show, outputs=outputs, show_progress_on=summary, api_visibility="private", **queued)
         gr.Button(visible=False).click(caption, outputs=gr.JSON(visible=False), api_name="caption", **queued)
     return page.queue(max_size=limits.waiting_requests, api_open=False)
+
+
+def _script(name: str) -> str:
+    return (HERE / name).read_text(encoding="utf-8")
 
 
 @contextmanager

@@ -22,7 +22,7 @@ THEME = gr.themes.Base(
     primary_hue="indigo",
     neutral_hue="slate",
     radius_size="lg",
-    font=[gr.themes.LocalFont("IBM Plex Sans"), "system-ui", "sans-serif"],
+    font=[gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "system-ui", "sans-serif"],
     font_mono=[gr.themes.LocalFont("IBM Plex Mono"), "monospace"],
 ).set(body_background_fill="*neutral_50", button_primary_background_fill="*primary_600")
 
