@@ -1,6 +1,9 @@
+import gzip
+import json
+
 import pytest
 
-from video_captioning.annotations import AnnotationError, read_captions
+from video_captioning.annotations import AnnotationError, is_caption_file, read_captions
 
 EXPECTED = {"clips/a.mp4": ["A man fries shrimp, then eats.", "A café opens."], "b.mp4": ['A sign says "stop".']}
 CSV = """file_name,caption
@@ -84,3 +87,92 @@ def test_a_folder_needs_exactly_one_metadata_file(tmp_path):
     write(tmp_path / "metadata.jsonl", JSONL)
     with pytest.raises(AnnotationError, match="name the file to use"):
         read_captions(tmp_path)
+
+
+MSR_VTT = {
+    "info": {"year": "2016"},
+    "videos": [{"video_id": "video0", "split": "train"}, {"video_id": "video1", "split": "validate"}],
+    "sentences": [
+        {"sen_id": 0, "video_id": "video1", "caption": "a cat sleeps"},
+        {"sen_id": 1, "video_id": "video0", "caption": "a dog runs"},
+        {"sen_id": 2, "video_id": "video1", "caption": "a kitten naps "},
+    ],
+}
+MSVD_TEXT = "# Descriptions\n#\n\n-aB_c_5_15 a dog runs\nxyz_0_7 a cat sleeps \n-aB_c_5_15 a puppy, small, plays\n"
+MSVD_TABLE = """VideoID,Start,End,WorkerID,Source,AnnotationTime,Language,Description
+
+-aB_c,5,15,1,clean,20,English,a dog runs
+-aB_c,5,15,2,unverified,20,German,ein Hund läuft
+xyz,0.0,7.0,3,unverified,20,English,a cat sleeps
+xyz,0,7,4,unverified,20,English,
+-aB_c,5,15,5,clean,20,English,"a puppy, small, plays"
+"""
+
+
+def test_msr_vtt_by_split(tmp_path):
+    path = write(tmp_path / "videodatainfo.json", json.dumps(MSR_VTT, indent=1))
+    (tmp_path / "TrainValVideo").mkdir()
+    (tmp_path / "TrainValVideo/video0.MP4").touch()
+    train, validation = {"TrainValVideo/video0.MP4": ["a dog runs"]}, {"video1.mp4": ["a cat sleeps", "a kitten naps"]}
+    assert read_captions(path, split="train") == train
+    assert read_captions(path, split="validation") == read_captions(path, split="validate") == validation
+    assert read_captions(path, split="all") == train | validation
+    for split in (None, "test"):
+        with pytest.raises(AnnotationError, match="the choices are train, validate, all"):
+            read_captions(path, split=split)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("AllVideoDescriptions.txt", MSVD_TEXT),
+        ("annotations.txt", "\ufeff" + MSVD_TEXT.replace("\n", "\r\n")),
+        ("video_corpus.csv", MSVD_TABLE),
+        ("video_corpus.csv.gz", gzip.compress(MSVD_TABLE.encode(), mtime=0)),
+    ],
+    ids=["text", "windows text", "table", "gzipped table"],
+)
+def test_msvd_with_and_without_split_lists(tmp_path, name, text):
+    path = write(tmp_path / name, text)
+    (tmp_path / "xyz_0_7.mp4").touch()
+    dog, cat = {"-aB_c_5_15.avi": ["a dog runs", "a puppy, small, plays"]}, {"xyz_0_7.mp4": ["a cat sleeps"]}
+    assert read_captions(path) == read_captions(path, split="train") == dog | cat
+    with pytest.raises(AnnotationError, match="no video is in the split 'test'"):
+        read_captions(path, split="test")
+    write(tmp_path / "train_list.txt", "-aB_c_5_15\n")
+    write(tmp_path / "test_list.txt", "xyz_0_7.avi\n")
+    assert (read_captions(path, split="train"), read_captions(path, split="test")) == (dog, cat)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.json", json.dumps({"videos": MSR_VTT["videos"]}), "'sentences' is missing"),
+        ("a.json", json.dumps(MSR_VTT).replace('"a dog runs"', "7"), "a caption of video0 is not a string"),
+        ("a.txt", MSVD_TEXT + "a bird sings\n", "line 7: expected a clip's name"),
+        ("a.csv", MSVD_TABLE.replace("0.0", "0:00"), "line 5: Start and End must be whole seconds"),
+        ("a.csv", MSVD_TABLE.replace("English", "Czech"), "no English captions"),
+        ("a.csv.gz", MSVD_TABLE, "the gzip data is damaged"),
+    ],
+)
+def test_benchmark_errors_name_the_cause(tmp_path, name, text, message):
+    with pytest.raises(AnnotationError, match=message):
+        read_captions(write(tmp_path / name, text))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.csv", CSV, True),
+        ("a.jsonl", JSONL, True),
+        ("a.json", json.dumps(MSR_VTT), True),
+        ("a.txt", MSVD_TEXT, True),
+        ("a.txt", "A dog runs.\n", False),
+        ("a.jsonl", '{"text": "A dog runs.", "group": "video0"}\n', False),
+        ("a.parquet", "PAR1", False),
+    ],
+)
+def test_caption_files_are_told_from_other_sources(tmp_path, name, text, expected):
+    assert is_caption_file(write(tmp_path / name, text)) == expected
+    assert not is_caption_file(tmp_path)
+    assert not is_caption_file(tmp_path / "owner/dataset")

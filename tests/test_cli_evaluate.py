@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from video_captioning.annotations import read_captions
-from video_captioning.cli import evaluate
+from video_captioning.cli import evaluate, predictions
 
 REFERENCES = {"a.mp4": "A dog runs on grass.", "b.mp4": "Two chefs fry shrimp."}
 
@@ -36,13 +36,13 @@ def videofolder(tmp_path, monkeypatch):
 def model(monkeypatch):
     """Stands in for the pipeline: it gets the first clip right and fails on any video that holds data."""
 
-    def caption_files(args, paths):
+    def captioner(paths):
         for path in paths:
             if path.read_bytes():
                 raise OSError("unreadable video")
             yield [{"generated_text": REFERENCES["a.mp4"], "score": 0.25}]
 
-    monkeypatch.setattr(evaluate, "caption_files", caption_files)
+    monkeypatch.setattr(predictions, "load_captioner", lambda args: captioner)
 
 
 def test_text_report_with_a_baseline(capsys):
@@ -116,10 +116,32 @@ def test_saving_never_overwrites_an_input(model, output):
         run(f"data --baseline half.jsonl --save-predictions {output} --metrics rouge_l")
 
 
+def test_saving_leaves_no_other_file(model):
+    before = set(Path().iterdir())
+    run("data --save-predictions saved.jsonl --metrics rouge_l")
+    assert set(Path().iterdir()) - before == {Path("saved.jsonl")}
+
+
+def test_msr_vtt_clips_are_matched_by_id(model, capsys):
+    videos = [{"video_id": name, "split": split} for name, split in zip("abc", ["test", "test", "train"], strict=True)]
+    sentences = [{"video_id": name[0], "caption": text} for name, text in (REFERENCES | {"c": "A cat."}).items()]
+    Path("notes").mkdir()
+    for name in ("info.json", "notes/info.json"):
+        Path(name).write_text(json.dumps({"videos": videos, "sentences": sentences}))
+    with pytest.raises(ValueError, match="choose a split; the choices are test, train, all"):
+        run("info.json --predictions perfect.jsonl --metrics rouge_l")
+    run("info.json --split test --predictions perfect.jsonl --metrics rouge_l")
+    assert "rouge_l  100.0" in capsys.readouterr().out
+    run("notes/info.json --split test --videos . --metrics rouge_l")
+    assert "rouge_l  50.0" in capsys.readouterr().out
+
+
 def test_problems_are_found_before_captioning(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "pycocoevalcap", None)
     with pytest.raises(ImportError, match="meteor extra"):
         run("data --save-predictions saved.jsonl --metrics meteor")
+    with pytest.raises(ValueError, match="the folder absent does not exist"):
+        run("data --save-predictions absent/saved.jsonl --metrics rouge_l")
     Path("data/b.mp4").unlink()
     with pytest.raises(ValueError, match=r"1 of 2 videos are missing: b\.mp4"):
         run("data --save-predictions saved.jsonl --metrics rouge_l")

@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 from video_captioning.training.cache import FeatureCache
 from video_captioning.training.crowd_text import is_coarse, repair
 from video_captioning.training.embedding import Embedder
-from video_captioning.training.examples import Example
+from video_captioning.training.examples import Example, Target
 from video_captioning.training.judge import CaptionJudge
 from video_captioning.training.new_model import build_model
 from video_captioning.training.packing import Packer
@@ -30,7 +30,7 @@ def test_packed_captions_score_as_they_do_alone(captioner, captions_of_videos):
     torch.manual_seed(0)
     model, packer = captioner.model, Packer(captioner.model, captioner.processor)
     examples = [
-        Example(normalize(torch.randn(len(texts), 32)), None, [("concise", text) for text in texts], texts)
+        Example(normalize(torch.randn(len(texts), 32)), None, [Target("concise", text) for text in texts], texts)
         for texts in captions_of_videos
     ]
     alone = 0
@@ -121,7 +121,7 @@ def test_the_specificity_reward_is_for_true_detail_in_the_detailed_style():
     assert concise == pytest.approx([judge.cider.score(caption, references) / 100 for caption in captions])
 
 
-@pytest.mark.parametrize("path", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(RECIPES.rglob("*.yaml")), ids=lambda path: path.name)
 def test_recipes_take_overrides(path):
     recipe = load_recipe(path, ["seed=7", "data_dir=2024", "stages.captions.trainer.learning_rate=3e-4"])
     assert (recipe.seed, recipe.data_dir) == (7, Path("2024"))
@@ -135,4 +135,4 @@ def test_recipes_take_overrides(path):
 )
 def test_a_mistake_in_a_recipe_is_named(override, message):
     with pytest.raises(ValueError, match=rf"bundled\.yaml: .*{message}"):
-        load_recipe(RECIPES / "bundled.yaml", [override])
+        load_recipe(RECIPES / "bundled/1-captions.yaml", [override])

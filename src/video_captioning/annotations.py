@@ -1,48 +1,45 @@
-"""Reads the caption files of a videofolder: references, predictions and training captions alike."""
+"""Reads caption files: references, predictions and training captions alike."""
 
-import csv
-import io
 import json
 import posixpath
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .annotation_files import AnnotationError, format_suffix, ids_in_split, opening_keys, read_text, tidy_text
+from .annotation_tables import Row, column_name, find_header, table_rows
+from .benchmark_captions import is_benchmark_file, read_benchmark_captions
+
 METADATA_NAMES = ("metadata.jsonl", "metadata.csv")
 CAPTION_COLUMNS = ("caption", "captions", "text")
-_DELIMITERS = ",;\t|"
 # What pandas and `datasets` write for a list. Their notations differ and cannot be told apart safely.
 _PRINTED_LIST = re.compile(r"""\[\s*["'].*["']\s*\]""", re.DOTALL)
 
-# A line number, and that row's (column, value) pairs.
-_Row = tuple[int, list[tuple[str, Any]]]
+
+def is_caption_file(path: Path) -> bool:
+    """Whether a file or folder names videos and their captions for `read_captions`, judging by its start alone."""
+    if path.is_dir():
+        return any(child.name.lower() in METADATA_NAMES for child in path.iterdir())
+    is_table = format_suffix(path) in (".csv", ".tsv")
+    return is_table or "file_name" in map(column_name, opening_keys(path)) or is_benchmark_file(path)
 
 
-class AnnotationError(ValueError):
-    """A caption file that cannot be used; the message names the file, the line and the cause."""
-
-    def __init__(self, path: Path, cause: str, line: int | None = None) -> None:
-        super().__init__(f"{path}: {cause}" if line is None else f"{path}, line {line}: {cause}")
-
-
-def read_captions(path: Path, *, allow_empty: bool = False) -> dict[str, list[str]]:
-    """Map each `file_name` to its captions, in the file's order.
+def read_captions(path: Path, *, split: str | None = None, allow_empty: bool = False) -> dict[str, list[str]]:
+    """Map each video's name, relative to the file's folder, to its captions, in the file's order.
 
     Args:
-        path: A videofolder, or a JSON Lines or CSV file in UTF-8. A row has `file_name` and one of `caption`,
-            `captions` or `text`, which holds a string or a list of strings. Rows with the same `file_name` merge.
+        path: A videofolder, a JSON Lines or CSV file, or an MSR-VTT or MSVD annotation file, in UTF-8. A row has
+            `file_name` and one of `caption`, `captions` or `text`, which holds a string or a list of strings. Rows
+            with the same `file_name` merge.
+        split: Needed where the file has several. "all" reads them all, and a file with none is all "train".
         allow_empty: Accept a caption without text, as a model may write.
     """
     path = find_metadata(path)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise AnnotationError(path, "the text is not UTF-8; save the file as UTF-8", line) from error
-
-    is_json = path.suffix.lower() in (".jsonl", ".json") or text.lstrip().startswith("{")
+    if is_benchmark_file(path):
+        return read_benchmark_captions(path, split)
+    text = read_text(path)
+    is_json = format_suffix(path) in (".jsonl", ".json") or text.lstrip().startswith("{")
     captions: dict[str, list[str]] = {}
     for line, fields in _json_rows(path, text) if is_json else _table_rows(path, text):
         try:
@@ -51,7 +48,7 @@ def read_captions(path: Path, *, allow_empty: bool = False) -> dict[str, list[st
             raise AnnotationError(path, str(error), line) from error
     if not captions:
         raise AnnotationError(path, "the file holds no captions")
-    return captions
+    return {name: captions[name] for name in ids_in_split(path, dict.fromkeys(captions), split)}
 
 
 def find_metadata(path: Path) -> Path:
@@ -68,7 +65,7 @@ def find_metadata(path: Path) -> Path:
     return found[0]
 
 
-def _json_rows(path: Path, text: str) -> Iterator[_Row]:
+def _json_rows(path: Path, text: str) -> Iterator[Row]:
     for line, content in enumerate(text.split("\n"), start=1):
         if not content.strip():
             continue
@@ -79,40 +76,14 @@ def _json_rows(path: Path, text: str) -> Iterator[_Row]:
             raise AnnotationError(path, cause, line) from error
         if not isinstance(record, dict):
             raise AnnotationError(path, "each line must hold one JSON object, with file_name and caption", line)
-        yield line, [(_column_name(key), value) for key, value in record.items()]
+        yield line, [(column_name(key), value) for key, value in record.items()]
 
 
-def _table_rows(path: Path, text: str) -> Iterator[_Row]:
-    lines = io.StringIO(text).readlines()
-    header_line, delimiter, header = _find_header(path, lines)
-    reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = header_line + 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                cause = f"more cells than the header has; put a caption that contains {delimiter!r} in double quotes"
-                raise AnnotationError(path, cause, line)
-            repeats_header = list(map(_column_name, cells)) == header
-            if any(cell.strip() for cell in cells) and not repeats_header:
-                yield line, list(zip(header, cells, strict=False))
-            line = header_line + reader.line_num + 1
-    except csv.Error as error:
-        raise AnnotationError(path, f"unbalanced double quotes ({error})", line) from error
-
-
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """Return the header's line number, delimiter and columns. Titles and notes may stand above it."""
-    for line, content in enumerate(lines, start=1):
-        for delimiter in _DELIMITERS:
-            columns = [_column_name(cell) for cell in content.split(delimiter)]
-            if "file_name" in columns and any(column in CAPTION_COLUMNS for column in columns):
-                return line, delimiter, columns
-    raise AnnotationError(path, f"no header row with file_name and one of {', '.join(CAPTION_COLUMNS)}")
-
-
-def _column_name(spelling: str) -> str:
-    letters = re.sub(r"[\s_\"-]", "", spelling.lower())
-    return "file_name" if letters == "filename" else letters
+def _table_rows(path: Path, text: str) -> Iterator[Row]:
+    header = find_header(text, lambda columns: "file_name" in columns and not set(columns).isdisjoint(CAPTION_COLUMNS))
+    if header is None:
+        raise AnnotationError(path, f"no header row with file_name and one of {', '.join(CAPTION_COLUMNS)}")
+    return table_rows(path, text, header)
 
 
 def _only_value(fields: list[tuple[str, Any]], columns: tuple[str, ...]) -> Any:
@@ -140,4 +111,4 @@ def _captions(fields: list[tuple[str, Any]], allow_empty: bool) -> list[str]:
         raise ValueError("the caption is a list written as text; give each caption its own row")
     if not captions or not (allow_empty or all(caption.strip() for caption in captions)):
         raise ValueError("the caption is empty")
-    return [" ".join(unicodedata.normalize("NFC", caption).split()) for caption in captions]
+    return [tidy_text(caption) for caption in captions]

@@ -1,6 +1,7 @@
 """Concept tags: how likely each common word is to be said about a video."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -33,6 +34,7 @@ class ConceptTagger(nn.Module):
         self.correction = nn.Sequential(
             nn.Linear(size, config.tagger_size), nn.GELU(), nn.Dropout(0.2), nn.Linear(config.tagger_size, size)
         )
+        self._words: list[str] = []
 
     def set_concepts(self, embeds: Tensor, token_ids: list[list[int]], counts: Tensor) -> None:
         """Fill the table from centred word embeddings, the words' tokens and their counts in the corpus."""
@@ -40,6 +42,22 @@ class ConceptTagger(nn.Module):
         padded = [(ids + [-1] * MAX_TOKENS_PER_CONCEPT)[:MAX_TOKENS_PER_CONCEPT] for ids in token_ids]
         self.token_ids.copy_(torch.tensor(padded))
         self.log_prior.copy_((counts / counts.sum()).log())
+        self._words = []
+
+    def words(self, tokenizer: Any) -> list[str]:
+        """Each concept's spelling, commonest first. They are decoded only once."""
+        if not self._words:
+            token_ids = [[token for token in row if token >= 0] for row in self.token_ids.tolist()]
+            self._words = [word.strip() for word in tokenizer.batch_decode(token_ids)]
+        return self._words
+
+    def rows(self, tokenizer: Any) -> dict[str, int]:
+        """Each concept's row of the table, by its lower-case spelling."""
+        return {word.lower(): row for row, word in reversed(list(enumerate(self.words(tokenizer))))}
+
+    def embeds(self, rows: Tensor | list[int] | slice = slice(None)) -> Tensor:
+        """The concepts' centred unit embeddings, in the space of the frames."""
+        return normalize(self.table[rows].float(), dim=-1, eps=1e-3)
 
     def forward(self, video_embeds: Tensor) -> Tensor:
         """Log probabilities, (videos, concepts), from one centred unit vector for each video."""
@@ -56,7 +74,10 @@ class ConceptTagger(nn.Module):
 
     def word_evidence(self, log_probs: Tensor) -> Tensor:
         """For each decoder token that starts a concept, the log of how much likelier the video makes it."""
-        lift = log_probs - self.log_prior
-        first_tokens = self.token_ids[:, 0].long().expand_as(lift)
-        evidence = lift.new_zeros(len(lift), self.config.vocab_size)
-        return evidence.scatter_reduce(1, first_tokens, lift, "amax", include_self=False)
+        return self.by_first_token(log_probs - self.log_prior)
+
+    def by_first_token(self, values: Tensor) -> Tensor:
+        """(videos, concepts) to (videos, vocabulary): a token gets the highest of the concepts it starts, or 0."""
+        first_tokens = self.token_ids[:, 0].long().expand_as(values)
+        by_token = values.new_zeros(len(values), self.config.vocab_size)
+        return by_token.scatter_reduce(1, first_tokens, values, "amax", include_self=False)

@@ -68,6 +68,8 @@ class VideoCaptioningConfig(PreTrainedConfig):
             self.vision_config = SiglipVisionConfig(**(self.vision_config or {}))
         if not isinstance(self.text_config, PreTrainedConfig):
             self.text_config = AutoConfig.for_model(**(self.text_config or {"model_type": "gpt2", "n_layer": 6}))
+        if self._auto_class is None:  # this is the installed package, so a repository's copy of the code is not wanted
+            kwargs = {key: value for key, value in kwargs.items() if key not in ("auto_map", "custom_pipelines")}
         super().__post_init__(**kwargs)
 
     @property

@@ -22,11 +22,15 @@ class SpatialAttention(nn.Module):
         self.gain = nn.Parameter(torch.zeros(size))
 
     def forward(self, frames: Tensor, region_embeds: Tensor) -> Tensor:
-        regions = self.value(region_embeds) + self.places.weight  # (videos, frames, regions, size)
-        scores = torch.einsum("vfd,vfrd->vfr", self.query(frames), regions) / math.sqrt(frames.shape[-1])
-        attended = torch.einsum("vfr,vfrd->vfd", scores.softmax(dim=-1), regions)
+        attended = torch.einsum("vfr,vfrd->vfd", *self.attend(frames, region_embeds))
         has_regions = region_embeds.flatten(2).ne(0).any(dim=-1, keepdim=True)
         return frames + self.gain * attended * has_regions
+
+    def attend(self, frames: Tensor, region_embeds: Tensor) -> tuple[Tensor, Tensor]:
+        """Each region's weight in its frame, and its value."""
+        regions = self.value(region_embeds) + self.places.weight  # (videos, frames, regions, size)
+        scores = torch.einsum("vfd,vfrd->vfr", self.query(frames), regions) / math.sqrt(frames.shape[-1])
+        return scores.softmax(dim=-1), regions
 
 
 class FusionAttention(nn.Module):

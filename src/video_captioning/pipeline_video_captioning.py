@@ -2,16 +2,26 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Any
 
-from transformers import BatchFeature, Pipeline
+import torch
+from transformers import Pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
+from .chat_captioner import ChatCaptioner
+from .configuration_video_captioning import VideoCaptioningConfig
+from .cues import Cue
 from .dataset_columns import MEDIA_COLUMNS, undecoded
-from .processing_video_captioning import check_num_frames, check_style
-from .reader import is_single_video
-from .writing import write_captions
+from .fusion_captioner import FusionCaptioner
+from .processing_video_captioning import VideoCaptioningProcessor
+from .reader import OpenedVideo, SampledVideo, is_single_video, named_errors, open_video
+from .request import Request
+from .results import Result, Viewing
+from .speech import DEFAULT_SPEECH_MODEL, Transcriber
+from .subtitles import read_subtitles
+from .video_llm import VideoLLM
 
 UPLOAD_OPTIONS = ("push_to_hub", "repo_id", "private", "token")
 
@@ -19,7 +29,7 @@ UPLOAD_OPTIONS = ("push_to_hub", "repo_id", "private", "token")
 class VideoCaptioningPipeline(Pipeline):
     """Says what happens in a video. Build it with `pipeline("video-captioning")`."""
 
-    _load_processor = True
+    _load_processor = None  # SmolVLM's stock processor needs torchvision, so a failure here is not the end
     _load_image_processor = False
     _load_video_processor = False
     _load_feature_extractor = False
@@ -28,9 +38,31 @@ class VideoCaptioningPipeline(Pipeline):
     model: Any
     processor: Any
 
-    def __init__(self, *args: Any, local_files_only: bool = False, **kwargs: Any) -> None:
-        # `pipeline()` has already used local_files_only, but passes it on as if it were a call option.
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self,
+        model: Any,
+        processor: Any = None,
+        quantize: bool = True,
+        speech_model: str = DEFAULT_SPEECH_MODEL,
+        local_files_only: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        """Any other option becomes a default for each call.
+
+        Args:
+            quantize: On a CPU, compute in 8 bits. False gives the plain path, in the model's own precision.
+            speech_model: The Whisper model for `use_speech`.
+        """
+        self.captioner: FusionCaptioner | ChatCaptioner
+        if model.config.model_type == VideoCaptioningConfig.model_type:
+            processor = processor or VideoCaptioningProcessor.from_pretrained(model.name_or_path)
+            self.captioner = FusionCaptioner(model, processor)
+        else:
+            self.captioner = ChatCaptioner(VideoLLM(model, processor), local_files_only=local_files_only)
+            processor = self.captioner.llm.processor
+        super().__init__(model, processor=processor, **kwargs)
+        self.transcriber = Transcriber(speech_model, self.device, local_files_only=local_files_only)
+        self.captioner.check(Request.from_options(self._forward_params))
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         """Caption one video or many.
@@ -38,10 +70,9 @@ class VideoCaptioningPipeline(Pipeline):
         Args:
             inputs: A path, URL, bytes, file object, frames, image or `datasets` video value; or a list, generator
                 or dataset of them.
-            style: "detailed" (the default) or "concise".
-            num_frames: How many frames to look at.
             batch_size: How many videos go through the model together.
-            kwargs: Options of `generate`, such as `num_beams`, `do_sample` and `num_return_sequences`.
+            kwargs: The fields of [`Request`], such as `style` and `return_timestamps`, and options of `generate`,
+                such as `num_beams`.
 
         Returns:
             For one video, a list of `{"generated_text", "score"}`. For a list of videos, a list of those lists;
@@ -54,16 +85,10 @@ class VideoCaptioningPipeline(Pipeline):
         return iter(super().__call__((video for video in _without_decoding(inputs)), **kwargs))
 
     def _sanitize_parameters(
-        self, style: str | None = None, num_frames: int | None = None, generate_kwargs: Any = None, **kwargs: Any
+        self, generate_kwargs: Any = None, **options: Any
     ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        preprocess_parameters: dict[str, Any] = {}
-        if style is not None:
-            check_style(style)
-            kwargs["style"] = style
-        if num_frames is not None:
-            check_num_frames(num_frames)
-            preprocess_parameters["num_frames"] = num_frames
-        return preprocess_parameters, {**(generate_kwargs or {}), **kwargs}, {}
+        """Options are checked together, in `get_iterator`, once a call's have joined the pipeline's own."""
+        return {}, {**(generate_kwargs or {}), **options}, {}
 
     def get_iterator(
         self, inputs: Iterable[Any], num_workers: int, batch_size: int, *parameters: Any
@@ -71,29 +96,59 @@ class VideoCaptioningPipeline(Pipeline):
         """Run the hooks on whole batches: the stock collator cannot pad frames or keep several captions together."""
         if not isinstance(batch_size, int) or batch_size < 1:
             raise ValueError(f"batch_size must be a positive whole number, not {batch_size!r}.")
+        request = Request.from_options(parameters[1])
+        self.captioner.check(request)
+        videos: Iterator[Any] = map(_video_of, inputs)
+        if request.subtitles is not None:
+            videos = _at_most_one(videos)
+        if request.return_timestamps:
+            return (self.postprocess(self._narrate(video, request))[0] for video in videos)
         # Each video is read as it arrives, because a generator may close or reuse its file before the next.
-        videos = (self.processor.read(_video_of(row), parameters[0].get("num_frames")) for row in inputs)
-        while batch := list(islice(videos, batch_size)):
-            yield from self.run_single(batch, *parameters)
+        viewings = (self.preprocess(video, request=request) for video in videos)
+        batches = iter(lambda: list(islice(viewings, batch_size)), [])
+        return (results for batch in batches for results in self.postprocess(self.forward(batch, request=request)))
 
-    def preprocess(self, input_: Any, **parameters: Any) -> BatchFeature:
-        return self.processor(input_, **parameters)
+    def preprocess(self, input_: Any, request: Request) -> Viewing:
+        if isinstance(input_, SampledVideo) and not request.hears:
+            return Viewing(self.captioner.read(input_))
+        with _opened(input_) as opened:
+            speech = " ".join(cue.text for cue in self._listen(opened, request) if cue.start < opened.duration)
+            return Viewing(self.captioner.sample(opened, request), speech)
 
-    def _forward(self, input_tensors: Any, **options: Any) -> Any:
-        video = self.model.get_video_features(input_tensors.pop("pixel_values"), input_tensors.pop("frame_mask"))
-        return {"captions": write_captions(self.model, self.processor, video, **options)}
+    def _forward(self, input_tensors: list[Viewing], request: Request) -> list[list[Result]]:
+        return self.captioner.caption(input_tensors, request)
 
-    def postprocess(self, model_outputs: Any, **parameters: Any) -> list[list[dict[str, Any]]]:
-        return [
-            [{"generated_text": caption.text, "score": caption.score} for caption in captions]
-            for captions in model_outputs["captions"]
-        ]
+    def postprocess(self, model_outputs: list[list[Result]]) -> list[list[dict[str, Any]]]:
+        return [[result.as_dict() for result in results] for results in model_outputs]
+
+    def _narrate(self, video: Any, request: Request) -> list[list[Result]]:
+        with _opened(video) as opened, self.device_placement(), torch.no_grad():
+            return [[self.captioner.narrate(opened, self._listen(opened, request), request)]]
+
+    def _listen(self, opened: OpenedVideo, request: Request) -> list[Cue]:
+        if request.subtitles is not None:
+            return read_subtitles(request.subtitles)
+        with named_errors(opened.name):
+            return self.transcriber.transcribe(opened.file) if request.use_speech else []
 
     def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
         """Save the model and its processor. `merged=True` makes a folder that works offline."""
         self.model.save_pretrained(save_directory, **kwargs)
         upload = {key: kwargs[key] for key in UPLOAD_OPTIONS if key in kwargs}
         self.processor.save_pretrained(save_directory, **upload)
+
+
+def _opened(video: Any) -> AbstractContextManager[OpenedVideo]:
+    if isinstance(video, SampledVideo):
+        raise ValueError("Timestamps and speech need the video itself, not frames sampled from it.")
+    return nullcontext(video) if isinstance(video, OpenedVideo) else open_video(video)
+
+
+def _at_most_one(videos: Iterator[Any]) -> Iterator[Any]:
+    for number, video in enumerate(videos):
+        if number:
+            raise ValueError("A subtitles file belongs to one video. Call the pipeline once for each.")
+        yield video
 
 
 def _video_of(row: Any) -> Any:

@@ -1,5 +1,7 @@
 """Videos and captions to model inputs, and generated tokens back to sentences."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,10 +15,12 @@ from transformers import BatchFeature, ProcessorMixin
 from .features import pad_frames
 from .reader import SampledVideo, is_single_video, read_video
 from .sentences import as_sentence, as_target
-from .tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES, VIDEO_TOKEN, style_token
+from .tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES, control_token
+from .words import content_words
 
 MAX_FRAMES = 256
 MAX_CAPTION_TOKENS = 256
+SPEECH_TOKENS = 40  # for each caption
 
 
 def check_style(style: str) -> None:
@@ -85,13 +89,40 @@ class VideoCaptioningProcessor(ProcessorMixin):
         """(frames, height, width, 3) bytes to SigLIP's (frames, 3, height, width) in [-1, 1]."""
         return torch.tensor(frames).permute(0, 3, 1, 2) / 127.5 - 1
 
-    def prompt_ids(self, style: str) -> list[int]:
-        """The video's placeholders, then the style token that starts a caption."""
-        return self.tokenizer.convert_tokens_to_ids([VIDEO_TOKEN] * self.prefix_length + [style_token(style)])
+    def control_id(self, name: str) -> int:
+        return self.tokenizer.convert_tokens_to_ids(control_token(name))
+
+    def speech_ids(self, speech: str) -> list[int]:
+        """The content words of what was said, each once and within the budget. Those said most are kept first."""
+        words = content_words(speech.lower())
+        if not words:
+            return []
+        mentions, tokens = (
+            Counter(re.findall(r"\w+", speech.lower())),
+            dict(zip(words, self.word_ids(words), strict=True)),
+        )
+        kept, room = set(), SPEECH_TOKENS
+        for word in sorted(words, key=lambda word: (-mentions[word], -len(word))):
+            if len(tokens[word]) <= room:
+                kept.add(word)
+                room -= len(tokens[word])
+        return [token for word in words if word in kept for token in tokens[word]]
+
+    def video_ids(self, speech_ids: Sequence[int] = ()) -> list[int]:
+        """The video's placeholders, and what is said in it."""
+        speech = [self.control_id("speech"), *speech_ids] if speech_ids else []
+        return [self.control_id("video")] * self.prefix_length + speech
+
+    def request_ids(self, style: str, triplet: Sequence[str] = ()) -> list[int]:
+        """What follows the video: any triplet to write about, then the style token that starts a caption."""
+        if not triplet:
+            return [self.control_id(style)]
+        (words,) = self.word_ids([", ".join(filter(None, triplet))])
+        return [self.control_id("triplet"), *words, self.control_id(style)]
 
     def prompts(self, styles: Sequence[str]) -> BatchFeature:
         """The text inputs of `generate`, one row for each style."""
-        input_ids = torch.tensor([self.prompt_ids(style) for style in styles])
+        input_ids = torch.tensor([self.video_ids() + self.request_ids(style) for style in styles])
         return BatchFeature({"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)})
 
     def word_ids(self, texts: Sequence[str]) -> list[list[int]]:

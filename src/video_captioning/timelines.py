@@ -2,19 +2,26 @@
 
 import logging
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .annotation_files import AnnotationError, format_suffix, json_values, read_opening, read_text, tidy_text
+from .annotation_files import (
+    AnnotationError,
+    json_values,
+    listed_splits,
+    opening_keys,
+    parse_objects,
+    read_text,
+    reading_record,
+    tidy_text,
+)
 from .cues import Cue
 
 logger = logging.getLogger(__name__)
 
 ID_KEYS = ("video_id", "id", "file_name")
-VITT_SUBSETS = ("train", "dev", "test")
 LONE_SECTION_SECONDS = 10.0
 _LAYOUT_KEYS = (("timestamps", "sentences"), ("annotations", "segment"), ("annotations", "timestamp", "tag"))
 
@@ -31,9 +38,7 @@ class Timeline:
 
 def is_timelines(path: str | Path) -> bool:
     """Whether a file is in one of the layouts, judging by its start alone."""
-    if format_suffix(Path(path)) not in (".json", ".jsonl"):
-        return False
-    keys = set(re.findall(r'"(\w+)"\s*:', read_opening(Path(path))))
+    keys = opening_keys(Path(path))
     return any(keys.issuperset(layout) for layout in _LAYOUT_KEYS)
 
 
@@ -62,14 +67,12 @@ def read_annotation_sets(path: str | Path) -> dict[str, list[Timeline]]:
             Its subsets come from `train_id.txt`, `dev_id.txt` and `test_id.txt` beside the file.
     """
     path = Path(path)
-    subsets = _listed_subsets(path.parent)
+    text, subsets = read_text(path), listed_splits(path.parent)
     timelines: dict[str, list[Timeline]] = {}
-    for value in json_values(path, read_text(path)):
+    for value in json_values(path, text):
         for video_id, record in video_records(path, value, wrapper="database"):
-            try:
+            with reading_record(path, f"video {video_id}"):
                 timelines.setdefault(video_id, []).append(_timeline(record, subsets.get(video_id)))
-            except (KeyError, TypeError, ValueError) as error:
-                raise record_error(path, video_id, error) from error
     if not timelines:
         raise AnnotationError(path, "the file holds no videos")
     return timelines
@@ -87,23 +90,12 @@ def video_records(path: Path, value: Any, wrapper: str) -> Iterator[tuple[str, A
             yield from ((video_id.strip(), record) for video_id, record in records.items())
 
 
-def record_error(path: Path, video_id: str, error: Exception) -> AnnotationError:
-    cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-    return AnnotationError(path, f"video {video_id}: {cause}")
-
-
 def parse_cue(span: Any, text: Any) -> Cue:
     if not isinstance(span, list | tuple) or len(span) != 2:
         raise ValueError(f"a time span must be [start, end], not {span!r:.40}")
     if not isinstance(text, str):
         raise ValueError(f"a sentence must be a string, not {text!r:.40}")
     return Cue(_seconds(span[0]), _seconds(span[1]), tidy_text(text))
-
-
-def parse_objects(value: Any, name: str) -> list[dict[str, Any]]:
-    if not isinstance(value, list | tuple) or not all(isinstance(item, dict) for item in value):
-        raise ValueError(f"{name} must be a list of objects, not {value!r:.40}")
-    return list(value)
 
 
 def _timeline(record: Any, listed_subset: str | None) -> Timeline:
@@ -124,7 +116,7 @@ def _timeline(record: Any, listed_subset: str | None) -> Timeline:
     if (duration := _seconds(record["duration"])) <= 0:
         raise ValueError(f"the duration must be above 0, not {duration}")
     speech = [parse_cue(cue["timestamp"], cue["text"]) for cue in parse_objects(record.get("speech") or [], "speech")]
-    return Timeline(duration, events, speech, record.get("subset") or listed_subset)
+    return Timeline(duration, events, speech, str(record["subset"]) if record.get("subset") else listed_subset)
 
 
 def _vitt_events(notes: list[dict[str, Any]], duration: Any) -> list[Cue]:
@@ -135,11 +127,6 @@ def _vitt_events(notes: list[dict[str, Any]], duration: Any) -> list[Cue]:
         duration = starts[-1] + (mean_length or LONE_SECTION_SECONDS)
     spans = zip(starts, [*starts[1:], duration], strict=True)
     return [parse_cue(span, note["tag"]) for span, note in zip(spans, notes, strict=True)]
-
-
-def _listed_subsets(folder: Path) -> dict[str, str]:
-    lists = {subset: folder / f"{subset}_id.txt" for subset in VITT_SUBSETS}
-    return {name: subset for subset, path in lists.items() if path.is_file() for name in read_text(path).split()}
 
 
 def _seconds(value: Any) -> float:

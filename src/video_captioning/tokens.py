@@ -8,17 +8,20 @@ DEFAULT_STYLE = "detailed"
 # Training only: text that teaches words and grammar without shaping either public style.
 PLAIN_STYLE = "plain"
 
+NUM_MASKS = 32
+NUM_TIMES = 100
 
-def style_token(style: str) -> str:
-    return f"<|{style}|>"
+
+def control_token(name: str) -> str:
+    return f"<|{name}|>"
 
 
-# Tokens after the styles are reserved, so that timed, spoken or guided training keeps the checkpoint's shape.
+# The spares let later training add a task without changing the checkpoint's shape.
 CONTROL_TOKENS = (
     VIDEO_TOKEN,
-    *(style_token(style) for style in (*STYLES, PLAIN_STYLE)),
+    *(control_token(style) for style in (*STYLES, PLAIN_STYLE)),
     *(f"<|{marker}|>" for marker in ("events", "paragraph", "transcript", "denoise", "speech", "triplet", "context")),
     *(f"<|reserved_{index}|>" for index in range(17)),
-    *(f"<|mask_{index}|>" for index in range(32)),
-    *(f"<|time_{index}|>" for index in range(100)),
+    *(f"<|mask_{index}|>" for index in range(NUM_MASKS)),
+    *(f"<|time_{index}|>" for index in range(NUM_TIMES)),
 )

@@ -1,10 +1,22 @@
-"""The subject, verb and object of a video."""
+"""The subject, verb and object of a video: the concept tags propose them, and text says which go together."""
 
+import math
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .lexicon import Lexicon, load_lexicon
+from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
+from .plausibility import TripletLanguageModel
+
 MAX_PART_LENGTH = 40
+NUM_NOUNS = 8
+NUM_SEEN_VERBS = 6
+NUM_EXPANDED_VERBS = 10
 
 
 class Triplet(NamedTuple):
@@ -13,6 +25,92 @@ class Triplet(NamedTuple):
     subject: str
     verb: str
     object: str = ""
+
+
+@dataclass(frozen=True)
+class TripletWeights:
+    """The terms of a triplet's score. The visual scores have weight 1."""
+
+    language: float = 0.45
+    # The share of a word's log frequency taken from its visual score, since the language model counts it again.
+    rarity: float = 0.3
+    # The share of a verb's visual score, times their similarity, that a similar verb receives.
+    expansion: float = 0.1
+    # The visual score of having no object.
+    no_object: float = -3.0
+
+
+DEFAULT_WEIGHTS = TripletWeights()
+
+
+def choose_triplets(
+    model: VideoCaptioningModel, tokenizer: Any, video: VideoFeatures, weights: TripletWeights = DEFAULT_WEIGHTS
+) -> list[Triplet]:
+    """The best triplet of each video."""
+    chooser = _chooser(tuple(model.tagger.words(tokenizer)), load_lexicon(model.config))
+    prior = model.tagger.log_prior.cpu().double().exp().numpy()
+    return [chooser.choose(row, prior, weights) for row in video.concepts.detach().cpu().double().exp().numpy()]
+
+
+class TripletChooser:
+    """Turns probabilities of a tagger's words into a triplet. Words that the lexicon lacks are ignored."""
+
+    def __init__(self, words: Sequence[str], lexicon: Lexicon) -> None:
+        known = {row: lexicon.words[word.lower()] for row, word in enumerate(words) if word.lower() in lexicon.words}
+        nouns = [(row, word.noun_lemma, word.noun) for row, word in known.items() if word.noun]
+        verbs = [(row, word.verb_lemma, word.verb) for row, word in known.items() if word.verb]
+        if not nouns or not verbs:
+            raise ValueError("Triplets need common English nouns and verbs among the model's concept words.")
+        self.nouns, self.verbs = _Lemmas(nouns), _Lemmas(verbs)
+        self.similar_verbs = lexicon.similar_verbs
+        self.language = TripletLanguageModel(lexicon.triplets)
+
+    def choose(self, probabilities: np.ndarray, prior: np.ndarray, weights: TripletWeights) -> Triplet:
+        """The candidate with the highest weighted sum of visual and language scores."""
+        nouns = _logs(self.nouns.best(probabilities, prior, weights.rarity, NUM_NOUNS))
+        seen_verbs = self.verbs.best(probabilities, prior, weights.rarity, NUM_SEEN_VERBS)
+        verbs = _logs(self._expand(seen_verbs, weights.expansion))
+        objects = nouns | {"": weights.no_object}
+        log_prob, scores = self.language.log_prob, {}
+        for subject in nouns:
+            for verb in verbs:
+                clause = log_prob(subject, "subject") + log_prob(verb, "verb", subject)
+                for target in objects:
+                    if target != subject:
+                        visual = nouns[subject] + objects[target] + verbs[verb]
+                        language = clause + log_prob(target, "object", verb, subject)
+                        scores[subject, verb, target] = visual + weights.language * language
+        return Triplet(*max(scores, key=scores.__getitem__))
+
+    def _expand(self, verbs: dict[str, float], share: float) -> dict[str, float]:
+        """Pass part of each verb's score to its neighbours in WordNet, which the tagger need not know."""
+        if not share:
+            return verbs
+        expanded = dict(verbs)
+        for verb, score in verbs.items():
+            for other, similarity in self.similar_verbs.get(verb, {}).items():
+                expanded[other] = expanded.get(other, 0.0) + share * similarity * score
+        return dict(sorted(expanded.items(), key=lambda item: -item[1])[:NUM_EXPANDED_VERBS])
+
+
+class _Lemmas:
+    """One word class. "Rides" and "riding" both count towards "ride", each by its share of uses as a verb."""
+
+    def __init__(self, forms: Sequence[tuple[int, str, float]]) -> None:
+        self.rows, lemmas, self.shares = map(np.array, zip(*forms, strict=True))
+        self.names, self.lemma_of_form = np.unique(lemmas, return_inverse=True)
+
+    def best(self, probabilities: np.ndarray, prior: np.ndarray, rarity: float, count: int) -> dict[str, float]:
+        """The likeliest lemmas, in order, with their visual scores before the logarithm."""
+        seen, usual = (np.bincount(self.lemma_of_form, p[self.rows] * self.shares) for p in (probabilities, prior))
+        return {str(self.names[i]): seen[i] / usual[i] ** rarity for i in np.argsort(-seen, kind="stable")[:count]}
+
+
+_chooser = lru_cache(maxsize=2)(TripletChooser)
+
+
+def _logs(scores: dict[str, float]) -> dict[str, float]:
+    return {word: math.log(score) if score else -math.inf for word, score in scores.items()}
 
 
 def as_triplet(value: Any) -> Triplet:

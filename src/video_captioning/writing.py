@@ -1,7 +1,7 @@
 """From fused videos to captions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -10,6 +10,8 @@ from .alternatives import choose_different, search_options
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .processing_video_captioning import VideoCaptioningProcessor
 from .tokens import DEFAULT_STYLE
+
+SPEECH_EVIDENCE = 2.5
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,48 @@ def write_captions(
         triplets: For each video, the subject, verb and object to write about.
         options: Options of `generate`.
     """
+    heard = [processor.speech_ids(said) for said in speech or [""] * len(video.prefix)]
+    prompts = [
+        processor.video_ids(speech_ids) + processor.request_ids(style, triplet)
+        for speech_ids, triplet in zip(heard, triplets or [()] * len(heard), strict=True)
+    ]
+    video, results = with_speech(video, heard), {}
+    for length in set(map(len, prompts)):  # prompts of one length need no padding
+        rows = [row for row, prompt in enumerate(prompts) if len(prompt) == length]
+        batch = [prompts[row] for row in rows]
+        results.update(
+            zip(rows, continue_prompts(model, processor, video.select(rows), batch, style, **options), strict=True)
+        )
+    return [results[row] for row in range(len(prompts))]
+
+
+def continue_prompts(
+    model: VideoCaptioningModel,
+    processor: VideoCaptioningProcessor,
+    video: VideoFeatures,
+    prompts: Sequence[list[int]],
+    style: str,
+    **options: Any,
+) -> list[list[Caption]]:
+    """The captions that follow prompts of equal length, one prompt for each video."""
     options, wanted = search_options(options, model.generation_config)
     if "stop_strings" in options:
         options["tokenizer"] = processor.tokenizer
-    prompts = processor.prompts([style] * len(video.prefix)).to(model.device)
-    sequences = model.generate(**prompts, video_features=video, **options)
-    shape = (len(video.prefix), -1)
+    input_ids = torch.tensor(prompts, device=model.device)
+    sequences = model.generate(input_ids, attention_mask=torch.ones_like(input_ids), video_features=video, **options)
+    shape = (len(prompts), -1)
     scores = model.confidence(sequences, video).view(shape).tolist()
     results = []
-    for candidates, confidences in zip(sequences.unflatten(0, shape), scores, strict=True):
+    for candidates, confidences in zip(sequences[:, input_ids.shape[1] :].unflatten(0, shape), scores, strict=True):
         texts = processor.decode_captions(candidates)
         results.append([Caption(texts[index], confidences[index]) for index in choose_different(texts, wanted)])
     return results
+
+
+def with_speech(video: VideoFeatures, speech_ids: Sequence[Sequence[int]]) -> VideoFeatures:
+    """Count each video's spoken words as evidence, so that the decoder need not learn to copy them."""
+    spoken = torch.zeros_like(video.word_evidence, dtype=torch.bool)
+    for row, ids in enumerate(speech_ids):
+        spoken[row, list(ids)] = True
+    raised = video.word_evidence.clamp(min=0) + SPEECH_EVIDENCE
+    return replace(video, word_evidence=raised.where(spoken, video.word_evidence))

@@ -1,27 +1,41 @@
-"""`video-captioning evaluate`: score a model or a predictions file against human captions."""
+"""`video-captioning evaluate`: score a model or a predictions file against human captions or timed events."""
 
 import argparse
-import json
 import sys
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..annotations import AnnotationError, find_metadata, read_captions
-from ..metrics.bootstrap import Estimate
+from ..annotation_files import AnnotationError, ids_in_split
+from ..annotations import find_metadata, read_captions
+from ..benchmark_captions import is_benchmark_file
+from ..cues import Cue
+from ..metrics.dense_scoring import DENSE_METRICS, check_dense_metrics, score_events
 from ..metrics.scoring import METRICS, Result, check_metrics, score_captions
-from .options import add_model_arguments, caption_files
+from ..timelines import is_timelines, read_annotation_sets
+from .options import add_model_arguments
+from .predictions import captions_from_file, captions_from_model, events_from_file, events_from_model
+from .score_reports import as_json, as_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, metavar="DATA", help="a videofolder, or its metadata file")
+    parser.add_argument(
+        "data", type=Path, nargs="+", metavar="DATA", help="a videofolder or caption file, or files of timed events"
+    )
+    parser.add_argument("--split", metavar="NAME", help="such as validation, test or all, where DATA has several")
+    parser.add_argument("--videos", type=Path, metavar="DIR", help="where the videos are (default: with DATA)")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--predictions", type=Path, metavar="FILE", help="score this file instead of running a model")
-    source.add_argument("--save-predictions", type=Path, metavar="FILE", help="write the captions as JSON Lines")
+    source.add_argument(
+        "--save-predictions", type=Path, metavar="FILE", help="write captions as JSON Lines, or events as JSON"
+    )
     parser.add_argument("--baseline", type=Path, metavar="FILE", help="predictions to compare with, clip by clip")
     parser.add_argument("--training-captions", type=Path, metavar="PATH", help="report the share copied from these")
     parser.add_argument(
-        "--metrics", nargs="+", choices=METRICS, metavar="NAME", help=f"{', '.join(METRICS)} (default: all installed)"
+        "--metrics",
+        nargs="+",
+        choices=METRICS + DENSE_METRICS,
+        metavar="NAME",
+        help=f"for captions: {', '.join(METRICS)}; for events: {', '.join(DENSE_METRICS)} (default: all installed)",
     )
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     add_model_arguments(parser)
@@ -29,92 +43,77 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Everything that can be checked is checked before the slow step, captioning.
-    references = read_captions(args.data)
-    names = list(references)
-    baseline = _read_predictions(args.baseline, names) if args.baseline else None
-    training_captions = None
-    if args.training_captions:
-        training_captions = [text for texts in read_captions(args.training_captions).values() for text in texts]
-    metrics = args.metrics or _installed_metrics()
-    check_metrics(metrics)
-
-    predictions = _read_predictions(args.predictions, names) if args.predictions else _predict(args, names)
-    results = score_captions(
-        predictions, list(references.values()), metrics, baseline=baseline, training_captions=training_captions
-    )
-    print(_as_json(results, len(names)) if args.format == "json" else _as_table(results, len(names)))
+    paths = [find_metadata(path) for path in args.data]
+    if is_timed := any(map(is_timelines, paths)):
+        results, count = _evaluate_events(args, paths)
+    elif len(paths) == 1:
+        results, count = _evaluate_captions(args, paths[0])
+    else:
+        raise ValueError("Only timed events can have several reference files; join the caption files into one.")
+    print(as_json(results, count) if args.format == "json" else as_table(results, count, 2 if is_timed else 1))
     return 0
 
 
-def _installed_metrics() -> list[str]:
+def _evaluate_captions(args: argparse.Namespace, path: Path) -> tuple[dict[str, Result], int]:
+    references = read_captions(path, split=args.split)
+    names, by_id = list(references), is_benchmark_file(path)
+    baseline = captions_from_file(args.baseline, names, by_id) if args.baseline else None
+    training_captions = None
+    if args.training_captions:
+        by_clip = read_captions(args.training_captions, split="train")
+        training_captions = [text for texts in by_clip.values() for text in texts]
+    metrics = _checked_metrics(args.metrics, METRICS, check_metrics)
+
+    if args.predictions:
+        predictions = captions_from_file(args.predictions, names, by_id)
+    else:
+        predictions = captions_from_model(args, path, names, by_id)
+    results = score_captions(
+        predictions, list(references.values()), metrics, baseline=baseline, training_captions=training_captions
+    )
+    return results, len(names)
+
+
+def _evaluate_events(args: argparse.Namespace, paths: Sequence[Path]) -> tuple[dict[str, Result], int]:
+    if args.training_captions:
+        raise ValueError("--training-captions goes with captions of whole clips, not with timed events.")
+    references = _read_events(paths, args.split)
+    ids = list(references)
+    baseline = events_from_file(args.baseline, ids) if args.baseline else None
+    metrics = _checked_metrics(args.metrics, DENSE_METRICS, check_dense_metrics)
+
+    predictions = (
+        events_from_file(args.predictions, ids) if args.predictions else events_from_model(args, paths[0], ids)
+    )
+    return score_events(predictions, list(references.values()), metrics, baseline=baseline), len(ids)
+
+
+def _read_events(paths: Sequence[Path], split: str | None) -> dict[str, list[list[Cue]]]:
+    """Each annotator's events for each video that has any."""
+    references: dict[str, list[list[Cue]]] = {}
+    for path in paths:
+        videos = read_annotation_sets(path)
+        for video_id in ids_in_split(path, {name: first.subset for name, (first, *_) in videos.items()}, split):
+            if annotators := [timeline.events for timeline in videos[video_id] if timeline.events]:
+                references.setdefault(video_id, []).extend(annotators)
+    if not references:
+        raise AnnotationError(paths[0], "the videos have no events to score against")
+    return references
+
+
+def _checked_metrics(
+    chosen: Sequence[str] | None, known: Sequence[str], check: Callable[[Sequence[str]], None]
+) -> Sequence[str]:
+    """The chosen metrics, or else all that are installed."""
+    if chosen:
+        check(chosen)
+        return chosen
     installed = []
-    for metric in METRICS:
+    for metric in known:
         try:
-            check_metrics([metric])
+            check([metric])
         except ImportError as error:
             print(f"Skipped: {error}", file=sys.stderr)
         else:
             installed.append(metric)
     return installed
-
-
-def _read_predictions(path: Path, names: Sequence[str]) -> list[str]:
-    """Return exactly one caption for each name."""
-    captions = read_captions(path, allow_empty=True)
-    unknown = sorted(captions.keys() - set(names))
-    if missing := [name for name in names if name not in captions]:
-        hint = f"; it has predictions for other names: {_some(unknown)}" if unknown else ""
-        raise AnnotationError(path, f"no prediction for {len(missing)} of {len(names)} clips: {_some(missing)}{hint}")
-    if duplicated := [name for name in names if len(captions[name]) > 1]:
-        raise AnnotationError(path, f"more than one prediction for {_some(duplicated)}; keep one for each clip")
-    if unknown:
-        print(f"Not scored: {path} has clips without references: {_some(unknown)}", file=sys.stderr)
-    return [captions[name][0] for name in names]
-
-
-def _predict(args: argparse.Namespace, names: Sequence[str]) -> list[str]:
-    metadata = find_metadata(args.data)
-    if missing := [name for name in names if not (metadata.parent / name).is_file()]:
-        raise AnnotationError(metadata, f"{len(missing)} of {len(names)} videos are missing: {_some(missing)}")
-    output = args.save_predictions
-    if output and output.exists():
-        raise ValueError(f"--save-predictions would overwrite {output}; choose another file.")
-
-    predictions: list[str] = []
-    for name, (best, *_) in zip(names, caption_files(args, [metadata.parent / name for name in names]), strict=True):
-        if output:
-            with output.open("a", encoding="utf-8") as file:  # row by row, so that a later failure loses nothing
-                row = {"file_name": name, "caption": best["generated_text"], "score": best["score"]}
-                print(json.dumps(row, ensure_ascii=False), file=file)
-        predictions.append(best["generated_text"])
-    return predictions
-
-
-def _some(names: Sequence[str], limit: int = 3) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
-
-
-def _columns(result: Result) -> dict[str, Estimate]:
-    return {column: estimate for column, estimate in vars(result).items() if estimate is not None}
-
-
-def _as_json(results: dict[str, Result], clip_count: int) -> str:
-    figures = {
-        name: {column: asdict(estimate) for column, estimate in _columns(result).items()}
-        for name, result in results.items()
-    }
-    return json.dumps({"clips": clip_count, "metrics": figures}, indent=2)
-
-
-def _as_table(results: dict[str, Result], clip_count: int) -> str:
-    rows = [["metric", *_columns(next(iter(results.values())))]]
-    for name, result in results.items():
-        rows.append([name, *(_cell(estimate, column) for column, estimate in _columns(result).items())])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([*lines, f"Clips: {clip_count}. Brackets hold 95% bootstrap intervals."])
-
-
-def _cell(estimate: Estimate, column: str) -> str:
-    style = "+.1f" if column == "difference" else ".1f"
-    return f"{estimate.value:{style}} [{estimate.low:{style}}, {estimate.high:{style}}]"

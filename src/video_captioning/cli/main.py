@@ -5,11 +5,13 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from . import caption, evaluate
+from . import caption, demo, evaluate, publish
 
 COMMANDS = {
     "caption": (caption, "say what happens in each video"),
     "evaluate": (evaluate, "score a model or a predictions file against reference captions"),
+    "demo": (demo, "open a page that captions uploaded videos"),
+    "publish": (publish, "upload a model, its card and the demo to the Hugging Face Hub"),
 }
 INTERRUPTED = 130
 

@@ -8,6 +8,7 @@ import torch
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoTokenizer
 
+from ..backbones import WEIGHT_FILES, fetch_backbone, without_progress_bars
 from .bootstrap import ClipStatistics
 
 JUDGE = "sentence-transformers/all-MiniLM-L6-v2"
@@ -45,4 +46,6 @@ def _embed_clips(references: tuple[tuple[str, ...], ...]) -> torch.Tensor:
 
 @cache
 def _load_judge() -> tuple[Any, Any]:
-    return AutoTokenizer.from_pretrained(JUDGE), AutoModel.from_pretrained(JUDGE, dtype=torch.float32)
+    folder = fetch_backbone(JUDGE, None, allow_patterns=[*WEIGHT_FILES, "tokenizer*.json"])
+    with without_progress_bars():
+        return AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder, dtype=torch.float32)

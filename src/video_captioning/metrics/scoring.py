@@ -22,7 +22,9 @@ def check_metrics(metrics: Sequence[str]) -> None:
     """Raise `ValueError` for an unknown metric, and `ImportError` for one that is not installed."""
     for metric in metrics:
         if metric not in METRICS:
-            raise ValueError(f"Unknown metric {metric!r}; choose from {', '.join(METRICS)}.")
+            raise ValueError(
+                f"{metric!r} is not a metric for captions of whole clips; choose from {', '.join(METRICS)}."
+            )
         if metric in official.FILES:
             official.find_program(metric)
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..annotation_files import AnnotationError, json_values, read_text
+from ..annotation_files import AnnotationError, json_values, parse_objects, read_text, reading_record
 from ..cues import Cue
-from ..timelines import parse_cue, parse_objects, record_error, video_records
+from ..timelines import parse_cue, video_records
 from .dense_scoring import Description
 
 SENTENCE_KEYS = ("sentence", "caption", "text")
@@ -26,10 +26,8 @@ def read_submission(path: Path) -> dict[str, Description]:
         for video_id, record in video_records(path, value, wrapper="results"):
             if video_id in descriptions:
                 raise AnnotationError(path, f"more than one prediction for {video_id}; keep one for each video")
-            try:
+            with reading_record(path, f"video {video_id}"):
                 descriptions[video_id] = _description(record, dict(paragraphs or {}).get(video_id))
-            except (KeyError, TypeError, ValueError) as error:
-                raise record_error(path, video_id, error) from error
     return descriptions
 
 

@@ -34,7 +34,7 @@ class Distillation(nn.Module):
     def forward(self, states: Sequence[Tensor], input_ids: Sequence[Tensor]) -> Tensor:
         """Both arguments hold one entry for each caption, from its style token on."""
         ids, present = pad_frames(input_ids)
-        ids[:, 0] = self.teacher.config.bos_token_id
+        ids[ids >= self.teacher.config.vocab_size] = self.teacher.config.bos_token_id  # for each control token
         with torch.no_grad():
             target = self.teacher.eval()(ids, use_cache=False).last_hidden_state[:, 1:][present[:, 1:]].float()
             # A few huge, constant channels would otherwise decide both losses.

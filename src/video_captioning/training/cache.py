@@ -45,9 +45,10 @@ class FeatureCache:
         return load(self._database.execute("SELECT arrays FROM features WHERE key = ?", (key,)).fetchone()[0])
 
     def update(self, entries: Iterable[tuple[bytes, Arrays]]) -> None:
-        rows = [
-            (key, save({name: np.ascontiguousarray(array, dtype=np.float16) for name, array in arrays.items()}))
-            for key, arrays in entries
-        ]
+        rows = [(key, save({name: _as_stored(array) for name, array in arrays.items()})) for key, arrays in entries]
         with self._database as database:
             database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
+
+
+def _as_stored(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, dtype=np.float16 if array.dtype.kind == "f" else None)

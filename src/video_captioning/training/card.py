@@ -10,8 +10,8 @@ from huggingface_hub import ModelCard
 from ..bundled import BUNDLED_NAME, locate_model
 from ..configuration_video_captioning import VideoCaptioningConfig
 from ..publishing.cards import CARD_NAME, TERMS_HEADING, find_card, hub_name, new_card, section
+from .groups import Group
 from .recipe import Recipe, Source
-from .sources import Group
 
 History = Sequence[Mapping[str, Any]]
 

@@ -21,6 +21,7 @@ from .cache import FeatureCache, digest
 
 # Raise this when the reader or the encoding changes what a file's features are.
 FEATURES_VERSION = "1"
+FRAMES_PER_BATCH = 16
 SENTENCES_PER_BATCH = 64
 
 Media = Path | bytes
@@ -43,16 +44,19 @@ class Embedder:
         return digest(self._text_fingerprint, as_siglip_reads(sentence))
 
     @torch.no_grad()
-    def embed_video(self, media: Media) -> bytes:
-        """Cache a video's `frames` and `regions`, and return their key."""
+    def embed_video(self, media: Media, num_frames: int | None = None) -> bytes:
+        """Cache a video's `frames` and `regions`, and return their key. A long video gives its own `num_frames`."""
         if isinstance(media, Path) and not media.is_file():
             raise VideoError(f"{media}: no such file")
-        key = self.video_key(media)
+        key = digest(self.video_key(media), str(num_frames)) if num_frames else self.video_key(media)
         if key not in self.cache:
-            pixels = self.processor.to_pixels(self.processor.read(media, self.num_frames).frames)
-            encoder = self.model.vision_model.to(self.state.device)
-            seen = encode_frames(encoder, pixels.to(self.state.device), self.model.config.region_grid)
-            self.cache.update([(key, {"frames": seen.frames.cpu().numpy(), "regions": seen.regions.cpu().numpy()})])
+            pixels = self.processor.to_pixels(self.processor.read(media, num_frames or self.num_frames).frames)
+            encoder, grid = self.model.vision_model.to(self.state.device), self.model.config.region_grid
+            parts = [
+                encode_frames(encoder, part.to(self.state.device), grid) for part in pixels.split(FRAMES_PER_BATCH)
+            ]
+            arrays = {name: torch.cat([getattr(part, name) for part in parts]) for name in ("frames", "regions")}
+            self.cache.update([(key, {name: array.cpu().numpy() for name, array in arrays.items()})])
         return key
 
     def store_embeds(self, embeds: Any) -> bytes:

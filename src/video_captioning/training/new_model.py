@@ -1,6 +1,7 @@
 """Building an untrained model: the backbones by name, and the tables that come from the training data."""
 
 import dataclasses
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,21 +14,23 @@ from torch.nn.functional import normalize
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig, SiglipVisionConfig
 
 from ..backbones import fetch_backbone
+from ..boundaries import BoundaryHead
 from ..concepts import MAX_TOKENS_PER_CONCEPT, ConceptTagger
 from ..configuration_video_captioning import VideoCaptioningConfig
 from ..features import center
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
-from ..tokens import CONTROL_TOKENS
+from ..tokens import CONTROL_TOKENS, NUM_TIMES
 from ..words import content_words
 from .cache import FeatureCache
 from .embedding import Embedder
-from .sources import Group
+from .groups import Group
 
 DEFAULT_BACKBONES = {"vision_backbone": "google/siglip2-base-patch16-224", "text_backbone": "distilbert/distilgpt2"}
 DEFAULT_GENERATION = {"max_new_tokens": 32, "min_new_tokens": 2, "num_beams": 3, "no_repeat_ngram_size": 3}
 # The same function as one fused kernel, and no dropout: the weights are frozen, and it is slow on a CPU.
 GPT2_SETTINGS = {"activation_function": "gelu_pytorch_tanh", "attn_pdrop": 0.0, "embd_pdrop": 0.0, "resid_pdrop": 0.0}
+TIME_WAVES = 8
 SAMPLES_FOR_MEAN = 20_000
 CAPTIONS_PER_BATCH = 10_000
 
@@ -91,6 +94,22 @@ def fit_tables(model: VideoCaptioningModel, embedder: Embedder, groups: Sequence
     model.text_mean.copy_(_mean_embed(embedder.cache, sentence_keys or word_keys))
     if video_keys := [group.video_key for group in groups if group.video_key]:
         model.image_mean.copy_(_mean_embed(embedder.cache, video_keys))
+
+
+def add_boundary_head(model: VideoCaptioningModel) -> None:
+    if not model.config.use_boundary_head:
+        model.config.use_boundary_head = True
+        model.boundaries = BoundaryHead()
+
+
+@torch.no_grad()
+def add_skills(model: VideoCaptioningModel, skills: set[str]) -> None:
+    """Record what a stage teaches. Untrained time tokens start out alike where their times are near."""
+    if "events" in skills and "events" not in model.config.skills:
+        times = model.vocabulary.control_embeddings.weight[-NUM_TIMES:]
+        phases = torch.linspace(0, math.pi, NUM_TIMES)[:, None] * torch.arange(TIME_WAVES)
+        times.copy_(phases.cos().to(times) @ times[:TIME_WAVES].clone() / TIME_WAVES)
+    model.config.skills = sorted(skills.union(model.config.skills))
 
 
 def extend_output_head(

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from ..event_sequence import boundary_chances, boundary_logits, time_logits
 from ..features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
+from ..writing import with_speech
 from .auxiliary import Distillation, Reconstructor
 from .recipe import Objective
 from .self_critical import SelfCritical
@@ -23,6 +26,8 @@ class TrainingObjective(nn.Module):
         if not weights.uses_decoder:
             captioner.requires_grad_(False)
         captioner.tagger.requires_grad_(weights.concepts > 0)
+        if captioner.config.use_boundary_head:
+            captioner.boundaries.requires_grad_(weights.boundaries > 0)
         self.heads = nn.ModuleDict()
         if weights.distillation:
             self.heads["distillation"] = Distillation(captioner.config, weights.teacher, weights.distillation_loss)
@@ -33,6 +38,9 @@ class TrainingObjective(nn.Module):
         self,
         video: dict[str, Tensor],
         text: dict[str, Tensor],
+        speech: list[list[int]],
+        stories: list[tuple[Tensor, Tensor]],
+        times: Tensor,
         concept_targets: Tensor,
         styles: list[str],
         references: list[Sequence[str]],
@@ -44,32 +52,49 @@ class TrainingObjective(nn.Module):
         if self.weights.concepts:
             log_probs = self.captioner.tagger(pool_frames(video["frame_embeds"], video["frame_mask"]))
             losses["concepts"] = -(log_probs * concept_targets).sum() / concept_targets.sum().clamp(min=1e-6)
+        if self.weights.boundaries:
+            losses["boundaries"] = self._boundary_loss(stories)
         if self.weights.uses_decoder:
             features = self.captioner.fuse(**video)
             if not self.training:
                 return {"loss": self.captioner(**text, video_features=features).loss}
             if self.weights.captions:
-                losses |= self._caption_losses(features, text)
+                heard = with_speech(features, speech)
+                output = self.captioner(**text, video_features=heard, smoothing=self.weights.label_smoothing)
+                losses |= {"captions": output.loss, **self._head_losses(output.last_hidden_state, features, text)}
+                if len(times):
+                    losses["times"] = self._time_loss(output.last_hidden_state, stories, times)
             if self.weights.self_critical:
                 losses["self_critical"] = self.self_critical(self.captioner, features, styles, references)
         return {"loss": torch.stack([getattr(self.weights, name) * loss for name, loss in losses.items()]).sum()}
 
-    def _caption_losses(self, features: VideoFeatures, text: dict[str, Tensor]) -> dict[str, Tensor]:
-        output = self.captioner(**text, video_features=features, smoothing=self.weights.label_smoothing)
-        losses = {"captions": output.loss}
-        if not self.heads:
-            return losses
+    def _boundary_loss(self, stories: list[tuple[Tensor, Tensor]]) -> Tensor:
+        head = self.captioner.boundaries
+        seen = [(head(frames), labels) for frames, labels in stories if len(labels) and frames.any()]
+        if not seen:
+            return 0 * head.output.bias.sum()
+        logits, labels = map(torch.cat, zip(*seen, strict=True))
+        return binary_cross_entropy_with_logits(logits.float(), labels)
 
-        config, labelled = self.captioner.config, text["targets"] != IGNORED_LABEL
-        starts = (text["position_ids"][labelled] == config.prefix_length).nonzero()[:, 0]
-        states = output.last_hidden_state[labelled].tensor_split(starts[1:].tolist())
+    def _time_loss(self, hidden: Tensor, stories: list[tuple[Tensor, Tensor]], times: Tensor) -> Tensor:
+        story, place, time, previous, is_end = times.unbind(dim=1)
+        with torch.no_grad():
+            chances = torch.stack([boundary_chances(boundary_logits(self.captioner, frames)) for frames, _ in stories])
+        logits = time_logits(self.captioner, hidden.flatten(0, 1)[place], chances[story], previous, is_end.bool())
+        return cross_entropy(logits, time)
+
+    def _head_losses(self, hidden: Tensor, features: VideoFeatures, text: dict[str, Tensor]) -> dict[str, Tensor]:
+        if not self.heads:
+            return {}
+        losses, labelled = {}, text["targets"] != IGNORED_LABEL
+        ends = (text["targets"][labelled] == self.captioner.generation_config.eos_token_id).nonzero()[:, 0]
+        states = hidden[labelled].tensor_split((ends[:-1] + 1).tolist())
         if "distillation" in self.heads:
-            input_ids = text["input_ids"][labelled].tensor_split(starts[1:].tolist())
+            input_ids = text["input_ids"][labelled].tensor_split((ends[:-1] + 1).tolist())
             spread = slice(None, None, -(-len(states) // self.weights.distilled_captions))
             losses["distillation"] = self.heads["distillation"](states[spread], input_ids[spread])
         if "reconstruction" in self.heads:
-            videos = self.captioner.video_of_position(text["input_ids"])[labelled][starts]
-            losses["reconstruction"] = self.heads["reconstruction"](
-                states, features.prefix[videos, : config.num_queries]
-            )
+            videos = self.captioner.video_of_position(text["input_ids"])[labelled][ends]
+            fused = features.prefix[videos, : self.captioner.config.num_queries]
+            losses["reconstruction"] = self.heads["reconstruction"](states, fused)
         return losses

@@ -2,28 +2,39 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from ..event_sequence import LAST_TIME, time_of_frame
 from ..features import pad_frames
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from ..tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES
 from ..words import content_words
-from .examples import Example
+from .denoising import mask_spans
+from .examples import Example, Story, Target
 
 # Longer rows waste less on padding but more on attention between videos that cannot see each other.
 ROW_LENGTH = 160
 NOT_A_CAPTION = -1
 
-Target = tuple[str, list[int]]  # a style, and the tokens to write in it
+Continuation = tuple[list[int], list[int]]  # a request, and the tokens to write after it
+
+
+class TimeLabel(NamedTuple):
+    """A time that the decoder should write."""
+
+    place: int  # among the tokens of its story
+    time: int
+    previous: int
+    is_end: bool
 
 
 class Packer:
-    """Collates examples for `TrainingObjective`."""
+    """Collates examples and stories for `TrainingObjective`."""
 
     def __init__(self, model: VideoCaptioningModel, processor: VideoCaptioningProcessor) -> None:
         self.processor = processor
@@ -32,14 +43,26 @@ class Packer:
         words = [[token for token in ids if token >= 0] for ids in model.tagger.token_ids.tolist()]
         self.concept_of_word = {word.strip(): row for row, word in enumerate(processor.tokenizer.batch_decode(words))}
 
-    def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
+    def __call__(self, items: Sequence[Example | Story]) -> dict[str, Any]:
         text: dict[str, Tensor] = {}
-        if examples[0].targets:
-            text, order = self.pack([self._tokenize(example) for example in examples])
-            examples = [examples[index] for index in order]
+        times: list[tuple[int, ...]] = []
+        if all(_videos_of(item)[0].targets for item in items):
+            layouts = [self._lay_out_item(item) for item in items]
+            text, order = self.pack([tokens for tokens, _ in layouts])
+            items, starts = [items[index] for index in order], _unit_starts(text["position_ids"])
+            stories = [(starts[place], layouts[index][1]) for place, index in enumerate(order) if layouts[index][1]]
+            times = [
+                (number, start + label.place, *label[1:])
+                for number, (start, labels) in enumerate(stories)
+                for label in labels
+            ]
+        examples = [example for item in items for example in _videos_of(item)]
         return {
             "video": self.stack_videos(examples),
             "text": text,
+            "speech": [self.processor.speech_ids(example.speech) for example in examples],
+            "stories": [(item.frame_embeds, _boundaries(item)) for item in items if isinstance(item, Story)],
+            "times": torch.tensor(times, dtype=torch.long),  # (labels, 5): story, then TimeLabel with a flat place
             "concept_targets": torch.stack([self._concept_shares(example.references) for example in examples]),
             "styles": [_public_style(example) for example in examples],
             "references": [example.references for example in examples],
@@ -61,44 +84,85 @@ class Packer:
         rows = [known[word] for caption in captions for word in content_words(caption) if word in known]
         return torch.tensor(rows, dtype=torch.long).bincount(minlength=self.num_concepts) / len(captions)
 
-    def _tokenize(self, example: Example) -> list[Target]:
-        styles, captions = zip(*example.targets, strict=True)
-        return list(zip(styles, self.processor.target_ids(captions), strict=True))
+    def _prefix(self, example: Example) -> list[int]:
+        return self.processor.video_ids(self.processor.speech_ids(example.speech))
 
-    def _lay_out(self, targets: Sequence[Target]) -> Tensor:
-        """(tokens, 4): each token's id, label, position, and the index of its caption."""
-        start = self.processor.prefix_length
-        prefix = self.processor.prompt_ids(targets[0][0])[:start]
-        tokens = [(token, IGNORED_LABEL, position, NOT_A_CAPTION) for position, token in enumerate(prefix)]
-        for index, (style, labels) in enumerate(targets):
-            inputs = self.processor.prompt_ids(style)[start:] + labels[:-1]
-            tokens += [(inputs[step], label, start + step, index) for step, label in enumerate(labels)]
-        return torch.tensor(tokens)
+    def _continuation(self, target: Target) -> Continuation:
+        (ids,), control_id = self.processor.target_ids([target.text]), self.processor.control_id
+        if target.style == "denoise":
+            damaged, hidden = mask_spans(ids[:-1], control_id("mask_0"), target.seed)
+            return [control_id("speech"), *damaged, control_id("denoise")], [*hidden, ids[-1]]
+        return self.processor.request_ids(target.style, target.triplet), ids
 
-    def pack(self, targets_by_video: Sequence[Sequence[Target]]) -> tuple[dict[str, Tensor], list[int]]:
-        """The decoder's inputs, and the order in which the videos appear in them."""
-        videos = [self._lay_out(targets) for targets in targets_by_video]
-        lengths = [len(tokens) for tokens in videos]
-        rows: list[list[int]] = [[] for _ in range(min(len(videos), math.ceil(sum(lengths) / ROW_LENGTH)))]
-        for index in sorted(range(len(videos)), key=lambda index: -lengths[index]):
+    def _lay_out_item(self, item: Example | Story) -> tuple[Tensor, list[TimeLabel]]:
+        if isinstance(item, Story):
+            return self._lay_out_story(item)
+        return lay_out(self._prefix(item), [self._continuation(target) for target in item.targets]), []
+
+    def _lay_out_story(self, story: Story) -> tuple[Tensor, list[TimeLabel]]:
+        task = "transcript" if story.events[0].targets[0].style == "transcript" else "events"
+        ids, targets, times, previous = [self.processor.control_id(task)], [IGNORED_LABEL], [], 0
+        for span, event in zip(story.spans, story.events, strict=False):
+            for frame, is_end in zip(span, (False, True), strict=True):
+                time = time_of_frame(frame, len(story.frame_embeds))
+                times.append(TimeLabel(len(ids) - 1, time, previous, is_end))
+                ids.append(self.processor.control_id(f"time_{time}"))
+                previous = time
+            request, words = self._continuation(event.targets[0])
+            ids += self._prefix(event) + request
+            targets += [IGNORED_LABEL] * (len(ids) - len(targets) - 1) + words + [IGNORED_LABEL]
+            ids += words
+        if len(story.events) == len(story.spans) and previous < LAST_TIME:
+            times.append(TimeLabel(len(ids) - 1, LAST_TIME, previous, False))
+        return torch.tensor([ids, targets, range(len(ids)), [0] * len(ids)]).T, times
+
+    def pack(self, units: Sequence[Tensor]) -> tuple[dict[str, Tensor], list[int]]:
+        """The decoder's inputs for units from `lay_out`, and the order in which the units appear in them."""
+        lengths = [len(tokens) for tokens in units]
+        num_rows = min(math.ceil(sum(lengths) / ROW_LENGTH), round(sum(lengths) / max(lengths)))
+        rows: list[list[int]] = [[] for _ in range(num_rows)]
+        for index in sorted(range(len(units)), key=lambda index: -lengths[index]):
             min(rows, key=lambda row: sum(lengths[member] for member in row)).append(index)
 
-        packed = pad_sequence([torch.cat([videos[index] for index in row]) for row in rows], True, NOT_A_CAPTION)
+        packed = pad_sequence([torch.cat([units[index] for index in row]) for row in rows], True, NOT_A_CAPTION)
         input_ids, labels, positions, caption = packed.unbind(dim=-1)
         is_padding = input_ids < 0
-        video = (positions == 0).cumsum(dim=1)
-        sees = (video[:, :, None] == video[:, None]) & (
+        unit = (positions == 0).cumsum(dim=1)
+        sees = (unit[:, :, None] == unit[:, None]) & (
             (caption[:, :, None] == caption[:, None]) | (caption[:, None] == NOT_A_CAPTION)
         )
         inputs = {
             "input_ids": input_ids.masked_fill(is_padding, self.processor.tokenizer.eos_token_id),
             "targets": labels.masked_fill(is_padding, IGNORED_LABEL),
-            "position_ids": positions.clamp(min=0),
+            "position_ids": positions.abs(),  # padding stays apart from position 0, which starts a unit
             "attention_mask": torch.where(sees.tril(), 0.0, -torch.inf)[:, None],
         }
         return inputs, [index for row in rows for index in row]
 
 
+def lay_out(prefix: Sequence[int], continuations: Sequence[Continuation]) -> Tensor:
+    """One video's captions behind its prefix, (tokens, 4): each token's id, label, position and caption's index."""
+    tokens = [(token, IGNORED_LABEL, position, NOT_A_CAPTION) for position, token in enumerate(prefix)]
+    for index, (request, words) in enumerate(continuations):
+        pairs = zip(request + words[:-1], [IGNORED_LABEL] * (len(request) - 1) + words, strict=True)
+        tokens += [(token, label, len(prefix) + step, index) for step, (token, label) in enumerate(pairs)]
+    return torch.tensor(tokens)
+
+
+def _videos_of(item: Example | Story) -> Sequence[Example]:
+    return item.events if isinstance(item, Story) else [item]
+
+
+def _unit_starts(position_ids: Tensor) -> list[int]:
+    return (position_ids.flatten() == 0).nonzero()[:, 0].tolist()
+
+
+def _boundaries(story: Story) -> Tensor:
+    """For each gap between a story's frames, whether an event starts or ends there."""
+    edges = torch.tensor(story.spans).flatten()
+    return torch.zeros(len(story.frame_embeds) + 1).index_fill(0, edges, 1.0)[1:-1]
+
+
 def _public_style(example: Example) -> str:
     """The style to sample in for self-critical training."""
-    return next((style for style, _ in example.targets if style in STYLES), DEFAULT_STYLE)
+    return next((target.style for target in example.targets if target.style in STYLES), DEFAULT_STYLE)

@@ -16,6 +16,8 @@ from pydantic import (
 )
 from ruamel.yaml import YAML, YAMLError
 
+from ..processing_video_captioning import MAX_FRAMES
+
 # YAML 1.2, where 3e-4 is a number; PyYAML would read it as text.
 _YAML = YAML(typ="safe")
 
@@ -36,6 +38,9 @@ class Source(Section):
     where: dict[str, list[str]] = {}  # keep the rows whose column has one of these values
     style: Literal["auto", "detailed", "concise", "plain"] = "auto"
     crowd_text: bool = False  # repair spelling and case, and drop coarse sentences
+    fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the videos, for few-shot training
+    videos: str | None = None  # the folder with the videos of a timeline file
+    narrated: bool = False  # learn from speech: the subtitles beside each video, or else Whisper's transcript
 
 
 class Objective(Section):
@@ -44,6 +49,8 @@ class Objective(Section):
     captions: NonNegativeFloat = 1.0
     label_smoothing: Share = 0.1
     concepts: NonNegativeFloat = 0.0
+    boundaries: NonNegativeFloat = 0.0
+    times: NonNegativeFloat = 0.2  # of the time tokens, wherever the captions loss meets a sequence of events
     distillation: NonNegativeFloat = 0.0
     distillation_loss: Literal["cosine", "l2"] = "cosine"
     distilled_captions: PositiveInt = 8  # in each batch; the teacher costs as much for a word as training on it
@@ -62,7 +69,7 @@ class Objective(Section):
     def _check_losses(self) -> Self:
         if not self.captions and (self.distillation or self.reconstruction):
             raise ValueError("distillation and reconstruction need the captions loss")
-        if not (self.uses_decoder or self.concepts):
+        if not (self.uses_decoder or self.concepts or self.boundaries):
             raise ValueError("every loss has the weight 0")
         return self
 
@@ -74,6 +81,11 @@ class Sampling(Section):
     video_noise: NonNegativeFloat = 0.3
     text_noise: NonNegativeFloat = 1.1
     empty_video_rate: Share = 0.02
+    joined_rate: Share = 0.0  # of the clips, joined end to end into a sequence of events
+    sequence_rate: Share = 0.5  # of the timelines, as a sequence and not as one event
+    speech_rate: Share = 0.0  # of the clips, given other captions and unrelated talk as their speech
+    triplet_rate: Share = 0.8  # of the captions that have a triplet, prompted with it
+    chosen_share: Share = 0.35  # of a video's captions, that teach each style
 
 
 class Stage(Section):
@@ -96,6 +108,7 @@ class Recipe(Section):
     model: dict[str, Any] = {}  # VideoCaptioningConfig, for a new model
     generation: dict[str, Any] = {}  # GenerationConfig
     num_frames: PositiveInt = 6
+    timeline_frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 100
     min_token_count: PositiveInt = 1  # rarer tokens are left out of the output head
     sources: Annotated[dict[str, Source], Field(min_length=1)]
     validation: Source | None = None

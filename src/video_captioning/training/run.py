@@ -15,16 +15,19 @@ from ..configuration_video_captioning import VideoCaptioningConfig
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from .cache import FeatureCache, digest
+from .card import write_card
 from .embedding import Embedder
-from .examples import CenteredFeatures, Corpus, Example, Mixture, validation_examples
+from .examples import CenteredFeatures, Example, validation_examples
+from .groups import Group
 from .judge import CaptionJudge
-from .new_model import build_model, extend_output_head, fit_tables
+from .mixture import Corpus, Mixture
+from .new_model import add_boundary_head, add_skills, build_model, extend_output_head, fit_tables
 from .objective import TrainingObjective
 from .packing import Packer
 from .recipe import Recipe, Stage
 from .resuming import claim_folder, last_checkpoint
 from .self_critical import SelfCritical
-from .sources import Group, load_groups
+from .sources import load_groups
 from .trainer import CaptionTrainer
 
 logger = logging.getLogger(__name__)
@@ -65,7 +68,7 @@ def train(recipe: Recipe) -> Path:
     embedder = Embedder(model, processor, FeatureCache(recipe.cache_dir or DEFAULT_CACHE_DIR), recipe.num_frames)
     corpora = {}
     for name, source in recipe.sources.items():
-        groups = load_groups(source, recipe.data_dir, embedder)
+        groups = load_groups(source, recipe.data_dir, embedder, recipe.timeline_frames)
         corpora[name] = Corpus(groups, source.style, CaptionJudge([group.captions for group in groups]))
         videos, captions = sum(bool(group.video_key) for group in groups), sum(len(group.captions) for group in groups)
         logger.info("%s: %d captions, %s", name, captions, f"{videos} videos" if videos else "text only")
@@ -79,6 +82,7 @@ def train(recipe: Recipe) -> Path:
     validation = validation_examples(held_out, features)
     record = recipe.model_dump(mode="json", include={"seed", "init_from", "model", "min_token_count"})
     record["data"] = _data_fingerprint(recipe, groups)
+    histories = {}
     for number, (name, stage) in enumerate(recipe.stages.items()):
         logger.info("Stage %s", name)
         settings = stage.model_dump(mode="json", exclude={"trainer": RESUMABLE_ARGUMENTS})
@@ -86,13 +90,14 @@ def train(recipe: Recipe) -> Path:
             claim_folder(recipe.output_dir / name, {**record, "settings": settings})
         seed = recipe.seed * len(recipe.stages) + number
         mixture = Mixture(corpora, features, stage, seed, _example_count(arguments[name]))
-        _train_stage(model, processor, stage, arguments[name], mixture, validation)
+        histories[name] = _train_stage(model, processor, stage, arguments[name], mixture, validation)
         record["earlier stages"] = [*record.get("earlier stages", []), [settings, arguments[name].max_steps]]
 
     folder = recipe.output_dir / "model"
     if embedder.state.is_main_process:
         model.save_pretrained(folder, half=not model.config.self_contained)
         processor.save_pretrained(folder)
+        write_card(folder, recipe, model.config, {name: corpus.groups for name, corpus in corpora.items()}, histories)
         logger.info("Saved the model in %s", folder)
     return folder
 
@@ -148,8 +153,12 @@ def _train_stage(
     arguments: TrainingArguments,
     mixture: Mixture,
     validation: Sequence[Example],
-) -> None:
+) -> list[dict[str, float]]:
+    """Train one stage, or load its result, and return its log."""
     set_seed(arguments.seed)
+    add_skills(model, mixture.skills())
+    if stage.objective.boundaries:
+        add_boundary_head(model)
     judge = CaptionJudge([group.captions for corpus in mixture.corpora for group in corpus.groups])
     packer = Packer(model, processor)
     trainer = CaptionTrainer(
@@ -163,13 +172,15 @@ def _train_stage(
     steps_done = int(checkpoint.name.removeprefix("checkpoint-")) if checkpoint else 0
     if steps_done > arguments.max_steps:
         raise ValueError(f"{checkpoint} is already past max_steps ({arguments.max_steps}). Choose another output_dir.")
-    if steps_done == arguments.max_steps:
-        best = TrainerState.load_from_json(f"{checkpoint}/{TRAINER_STATE_NAME}").best_model_checkpoint
-        trainer._load_from_checkpoint(best if best and arguments.load_best_model_at_end else str(checkpoint))
-    else:
+    if steps_done < arguments.max_steps:
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+        return trainer.state.log_history
+    state = TrainerState.load_from_json(f"{checkpoint}/{TRAINER_STATE_NAME}")
+    best = state.best_model_checkpoint
+    trainer._load_from_checkpoint(best if best and arguments.load_best_model_at_end else str(checkpoint))
+    return state.log_history
 
 
 def _data_fingerprint(recipe: Recipe, groups: Sequence[Group]) -> str:
     styles = repr([source.style for source in recipe.sources.values()])
-    return digest(styles, *(digest(group.video_key or b"", "\n".join(group.captions)) for group in groups)).hex()
+    return digest(styles, *(digest(repr(group)) for group in groups)).hex()

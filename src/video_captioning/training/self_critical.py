@@ -11,7 +11,7 @@ from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..sentences import has_loose_end
 from ..tokens import IGNORED_LABEL
 from .judge import CaptionJudge
-from .packing import Packer
+from .packing import Packer, lay_out
 from .recipe import Objective
 
 # Label smoothing leaves a long tail of nonsense words. Samples from it would only teach the model to be surer.
@@ -35,8 +35,9 @@ class SelfCritical:
         styles: Sequence[str],
         references: Sequence[Sequence[str]],
     ) -> Tensor:
-        count, tokenizer = self.weights.samples_per_video, self.packer.processor.tokenizer
-        prompts = self.packer.processor.prompts(styles).to(model.device)
+        count, processor = self.weights.samples_per_video, self.packer.processor
+        tokenizer = processor.tokenizer
+        prompts = processor.prompts(styles).to(model.device)
         options: dict[str, Any] = {"num_return_sequences": count, "max_new_tokens": self.weights.max_sample_tokens}
         sequences = model.generate(**prompts, video_features=video, **SAMPLING, **options)
         samples = [
@@ -48,7 +49,10 @@ class SelfCritical:
         advantages = (rewards - rewards.mean(dim=1, keepdim=True)) / (rewards.std(dim=1, keepdim=True) + SPREAD_FLOOR)
 
         text, order = self.packer.pack(
-            [[(styles[index], ids) for ids in group] for index, group in enumerate(samples)]
+            [
+                lay_out(processor.video_ids(), [(processor.request_ids(style), ids) for ids in group])
+                for style, group in zip(styles, samples, strict=True)
+            ]
         )
         text = send_to_device(text, model.device)
         log_probs = model(**text, video_features=video.select(order)).label_log_probs[text["targets"] != IGNORED_LABEL]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +12,35 @@ from ..bundled import HUB_ID
 from ..dataset_columns import MEDIA_COLUMNS, undecoded
 from ..folders import SidecarNames, find_videos
 from ..reader import VideoError
+from ..timelines import is_timelines
 from .crowd_text import is_coarse, repair
 from .embedding import Embedder, Media
+from .groups import Group, kept_indices, report_unreadable
 from .recipe import Source
+from .timed_sources import narrated_groups, timeline_groups
 
 TEXT_FORMATS = {".txt": "text", ".jsonl": "json", ".parquet": "parquet"}
-PROBLEMS_SHOWN = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
-    """The captions of one video. Where there is only text, the sentences' own embeddings stand in for frames."""
-
-    captions: Sequence[str]
-    video_key: bytes | None = None
-    sentence_keys: Sequence[bytes] = ()
-
-
-def load_groups(source: Source, data_dir: Path, embedder: Embedder) -> list[Group]:
+def load_groups(source: Source, data_dir: Path, embedder: Embedder, timeline_frames: int = 100) -> list[Group]:
     """Read a source and cache its features."""
     path = data_dir / Path(source.path).expanduser()
+    if path.is_file() and is_timelines(path):
+        groups = timeline_groups(path, source, data_dir, embedder, timeline_frames)
+    elif source.videos:
+        raise ValueError(f"{path}: `videos` goes with an ActivityNet Captions, YouCook2 or ViTT file.")
+    elif source.narrated:
+        groups = narrated_groups(path, source, embedder, timeline_frames)
+    else:
+        groups = _clip_groups(path, source, embedder)
+    if not groups:
+        raise ValueError(
+            f"{source.path}: the source has no {'speech' if source.narrated else 'captions'} to train on."
+        )
+    return groups
+
+
+def _clip_groups(path: Path, source: Source, embedder: Embedder) -> list[Group]:
     rows = _videofolder_rows(path)
     if rows and source.where:
         raise ValueError(f"{path}: `where` filters datasets and text files, not a videofolder.")
@@ -44,17 +52,13 @@ def load_groups(source: Source, data_dir: Path, embedder: Embedder) -> list[Grou
     if caption_column is None:
         raise ValueError(f"{source.path}: no column is named {' or '.join(CAPTION_COLUMNS)}; it has {list(columns)}.")
     if media_column := next((column for column in (*MEDIA_COLUMNS, "embeds") if column in columns), None):
-        groups = _video_groups(rows, media_column, caption_column, source, embedder)
-    elif caption_column == "text":
-        groups = _text_groups(rows, source, embedder)
-    else:
-        raise ValueError(
-            f"{source.path}: no column is named video, image or embeds; it has {list(columns)}. "
-            "To train on the sentences alone, name their column text."
-        )
-    if not groups:
-        raise ValueError(f"{source.path}: the source has no captions to train on.")
-    return groups
+        return _video_groups(rows, media_column, caption_column, source, embedder)
+    if caption_column == "text":
+        return _text_groups(rows, source, embedder)
+    raise ValueError(
+        f"{source.path}: no column is named video, image or embeds; it has {list(columns)}. "
+        "To train on the sentences alone, name their column text."
+    )
 
 
 def _videofolder_rows(path: Path) -> list[dict[str, Any]]:
@@ -129,32 +133,39 @@ def _media(cell: Any) -> Media:
 
 
 def _video_groups(rows: Any, column: str, caption_column: str, source: Source, embedder: Embedder) -> list[Group]:
-    groups, problems = {}, []
-    for index in embedder.shared_progress(len(rows), f"Encoding {source.path}"):
+    groups, problems, kept = {}, [], kept_indices(len(rows), source.fraction)
+    for place in embedder.shared_progress(len(kept), f"Encoding {source.path}"):
+        index = kept[place]
         row = rows[index]
         try:
             key = (
                 embedder.store_embeds(row[column]) if column == "embeds" else embedder.embed_video(_media(row[column]))
             )
         except VideoError as error:
-            problems.append(f"\n  row {index + 1}: {error}")
+            problems.append(f"row {index + 1}: {error}")
             continue
         if captions := _usable_captions(row[caption_column], source):
             groups[index] = Group(_as_trained(captions, source), video_key=key)
-    if problems:
-        listed = "".join(problems[:PROBLEMS_SHOWN])
-        raise ValueError(f"{source.path}: {len(problems)} of {len(rows)} videos cannot be read:{listed}")
+    report_unreadable(source.path, problems, len(kept))
     return [groups[index] for index in sorted(groups)]
 
 
 def _text_groups(rows: Any, source: Source, embedder: Embedder) -> list[Group]:
     columns = rows[:]
-    by_group: dict[Any, list[str]] = {}
-    for index, (cell, name) in enumerate(zip(columns["text"], columns.get("group", [None] * len(rows)), strict=True)):
-        if captions := _usable_captions(cell, source):
-            by_group.setdefault(index if name is None else str(name), []).extend(captions)
-    keys = iter(embedder.embed_sentences([text for captions in by_group.values() for text in captions]))
+    names, triplets = (columns.get(column, [None] * len(rows)) for column in ("group", "triplet"))
+    by_group: dict[Any, list[tuple[str, Sequence[str]]]] = {}
+    for index, cell in enumerate(columns["text"]):
+        for caption in _usable_captions(cell, source):
+            name = index if names[index] is None else str(names[index])
+            by_group.setdefault(name, []).append((caption, triplets[index] or ()))
+    found = list(by_group.values())
+    found = [found[index] for index in kept_indices(len(found), source.fraction)]
+    keys = iter(embedder.embed_sentences([caption for pairs in found for caption, _ in pairs]))
     return [
-        Group(_as_trained(captions, source), sentence_keys=[next(keys) for _ in captions])
-        for captions in by_group.values()
+        Group(
+            _as_trained([caption for caption, _ in pairs], source),
+            sentence_keys=[next(keys) for _ in pairs],
+            triplets=[triplet for _, triplet in pairs] if "triplet" in columns else (),
+        )
+        for pairs in found
     ]

@@ -10,11 +10,11 @@ from .crowd_text import repair
 PARSER = "en_core_web_sm"
 NOUN_TAGS = ("NOUN", "PROPN")
 PRONOUNS = {"someone": "person", "somebody": "person", "he": "man", "she": "woman", "they": "people"}
-# In "a group of men" and "a piece of meat", the word after "of" is what the sentence is about.
+# In "a group of men" and "on top of a car", the word after "of" is what the sentence is about.
 CONTAINERS = frozenset(
     """
-    bunch chunk clip couple footage group image kind lot number pair photo picture piece scene series set slice sort
-    type variety video view
+    bunch chunk clip couple footage front group image kind lot number pair photo picture piece scene series set slice
+    sort top type variety video view
     """.split()  # noqa: SIM905
 )
 # In "tries to open", the second verb is the action.

@@ -1,0 +1,126 @@
+"""The pipeline's work, done by our own model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from .cues import Cue, spoken_between
+from .event_sequence import EventWriter
+from .events import BATCH_EVENTS, Event, Narration, narrate, narrate_events
+from .features import EncodedFrames
+from .merging import DEFAULT_MIN_EVENT_DURATION
+from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
+from .processing_video_captioning import VideoCaptioningProcessor
+from .reader import OpenedVideo, SampledVideo
+from .request import CHOSEN_TRIPLET, Request
+from .results import Result, Viewing
+from .scanning import Scan, Span, scan
+from .triplets import Triplet, choose_triplets
+from .writing import Caption, write_captions
+
+# The scan has encoded them already, so an event can afford more frames than a clip.
+FRAMES_PER_EVENT = 6
+
+
+class FusionCaptioner:
+    """Captions clips in batches, and long videos event by event."""
+
+    def __init__(self, model: VideoCaptioningModel, processor: VideoCaptioningProcessor) -> None:
+        self.model, self.processor = model, processor
+        self.read = processor.read
+
+    def check(self, request: Request) -> None:
+        if request.prompt is not None:
+            raise ValueError("prompt is for video LLMs. This model takes a style or a triplet.")
+        needed = {
+            "events": request.return_timestamps and request.event_method == "sequence",
+            "speech": request.hears,
+            "triplets": request.triplet,
+        }
+        if lacking := [skill for skill, wanted in needed.items() if wanted and skill not in self.model.config.skills]:
+            task = {"events": "write events as one sequence", "speech": "use speech", "triplets": "follow a triplet"}
+            raise ValueError(f"The model {self.model.name_or_path} was not trained to {task[lacking[0]]}.")
+
+    def sample(self, opened: OpenedVideo, request: Request) -> SampledVideo:
+        return opened.sample(request.num_frames or self.processor.num_frames, (self.processor.image_size,) * 2)
+
+    def caption(self, viewings: Sequence[Viewing], request: Request) -> list[list[Result]]:
+        encoded = self._encode([viewing.video for viewing in viewings])
+        features = self.model.fuse_videos(encoded)
+        triplets = self._triplets(features, request)
+        written = self._write(features, [viewing.speech for viewing in viewings], triplets, request)
+        return [
+            [
+                self._explain(Result(caption.text, caption.score, triplet=triplet), viewing.video, frames, request)
+                for caption in captions
+            ]
+            for captions, triplet, viewing, frames in zip(written, triplets, viewings, encoded, strict=True)
+        ]
+
+    def narrate(self, opened: OpenedVideo, speech: Sequence[Cue], request: Request) -> Result:
+        scanned = self.scan(opened)
+        result = Result.of_narration(self._tell(scanned, speech, request))
+        chunks = list(result.chunks or ())
+        if request.return_triplet or request.triplet:
+            spans = [(0.0, scanned.duration), *(chunk.timestamp for chunk in chunks if chunk.timestamp)]
+            overall, *triplets = (
+                triplet
+                for start in range(0, len(spans), BATCH_EVENTS)
+                for triplet in self._triplets(
+                    self._fuse(scanned, spans[start : start + BATCH_EVENTS], request), request
+                )
+            )
+            chunks = [replace(chunk, triplet=triplet) for chunk, triplet in zip(chunks, triplets, strict=True)]
+            result = replace(result, triplet=overall, chunks=chunks)
+        return result
+
+    def scan(self, opened: OpenedVideo) -> Scan:
+        return scan(self.model, self.processor, opened)
+
+    @property
+    def boundary_head(self) -> Callable[[Tensor], Tensor] | None:
+        return self.model.boundaries if self.model.config.use_boundary_head else None
+
+    def _tell(self, scanned: Scan, speech: Sequence[Cue], request: Request) -> Narration:
+        def describe(spans: list[Span]) -> list[Caption]:
+            features, said = self._fuse(scanned, spans, request), [spoken_between(speech, *span) for span in spans]
+            triplets = self._triplets(features, request) if request.triplet else []
+            return [captions[0] for captions in self._write(features, said, triplets, request)]
+
+        def look(start: float, end: float) -> tuple[VideoFeatures, str]:
+            return self._fuse(scanned, [(start, end)], request), spoken_between(speech, start, end)
+
+        shortest = request.min_event_duration
+        if request.event_method != "sequence":
+            return narrate(scanned, describe, self.boundary_head, shortest, request.max_events)
+        writer = EventWriter(self.model, self.processor, look, request.style, request.generation)
+        events = writer(scanned.frames, scanned.edges, DEFAULT_MIN_EVENT_DURATION if shortest is None else shortest)
+        return narrate_events(scanned, events, describe, shortest, request.max_events)
+
+    def _encode(self, videos: Sequence[SampledVideo]) -> list[EncodedFrames]:
+        encoded = self.model.encode(self.processor.to_pixels(np.concatenate([video.frames for video in videos])))
+        ends = np.cumsum([len(video.frames) for video in videos]).tolist()
+        return [encoded[end - len(video.frames) : end] for video, end in zip(videos, ends, strict=True)]
+
+    def _fuse(self, scanned: Scan, spans: Sequence[Span], request: Request) -> VideoFeatures:
+        return self.model.fuse_videos(
+            [scanned.span(*span, request.num_frames or FRAMES_PER_EVENT)[0] for span in spans]
+        )
+
+    def _triplets(self, features: VideoFeatures, request: Request) -> Sequence[Triplet | None]:
+        if request.triplet == CHOSEN_TRIPLET or (request.return_triplet and not request.triplet):
+            return choose_triplets(self.model, self.processor.tokenizer, features)
+        return [request.triplet] * len(features.prefix)
+
+    def _write(
+        self, features: VideoFeatures, speech: Sequence[str], triplets: Sequence[Triplet | None], request: Request
+    ) -> list[list[Caption]]:
+        guides = [triplet or () for triplet in triplets] if request.triplet else None
+        return write_captions(
+            self.model, self.processor, features, request.style, speech, guides, **request.generation
+        )
+
+    def _explain(self, result: Result, video: SampledVideo, encoded: EncodedFrames, request: Request) -> Result:
+        return result

@@ -1,0 +1,106 @@
+"""Reading long videos for training: timed annotations, and narrated videos with no labels."""
+
+import json
+import math
+from dataclasses import astuple, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..annotation_files import find_video_files
+from ..cues import Cue
+from ..folders import find_videos
+from ..reader import VideoError, open_video
+from ..timelines import Timeline, read_timelines
+from .cache import digest
+from .crowd_text import is_coarse, repair
+from .embedding import Embedder
+from .groups import Group, kept_indices, report_unreadable
+from .recipe import Source
+
+SUBTITLE_SUFFIXES = (".srt", ".vtt", ".SRT", ".VTT")
+
+
+def timeline_groups(path: Path, source: Source, data_dir: Path, embedder: Embedder, max_frames: int) -> list[Group]:
+    """Read an ActivityNet Captions, YouCook2 or ViTT file, with its videos if the source names their folder."""
+    timelines = [
+        (name, timeline)
+        for name, timeline in read_timelines(path).items()
+        if timeline.subset is None or timeline.subset.startswith(source.split)
+    ]
+    chosen = dict(timelines[index] for index in kept_indices(len(timelines), source.fraction))
+    if source.crowd_text:
+        chosen = {
+            name: replace(timeline, events=[cue for cue in timeline.events if not is_coarse(cue.text)])
+            for name, timeline in chosen.items()
+        }
+    chosen = {name: timeline for name, timeline in chosen.items() if timeline.events}
+    if source.videos:
+        folder = data_dir / Path(source.videos).expanduser()
+        files = find_video_files(folder, chosen)
+        report_unreadable(
+            source.path, [f"{name}: not in {folder}" for name in chosen if name not in files], len(chosen)
+        )
+        return _video_groups({files[name]: chosen[name] for name in chosen}, source, embedder, max_frames)
+    if source.narrated:
+        raise ValueError(f"{path}: `narrated` needs the folder of the videos, as `videos`.")
+    # A sentence that stood in for the frames would leave nothing to learn from the speech.
+    silent = [cue.text for timeline in chosen.values() if not timeline.speech for cue in timeline.events]
+    keys = dict(zip(silent, embedder.embed_sentences(silent), strict=True))
+    return [
+        replace(
+            _group(timeline, source), sentence_keys=[keys[cue.text] for cue in timeline.events if not timeline.speech]
+        )
+        for timeline in chosen.values()
+    ]
+
+
+def narrated_groups(folder: Path, source: Source, embedder: Embedder, max_frames: int) -> list[Group]:
+    """Read a folder of videos whose only labels are what is said in them."""
+    if not folder.is_dir():
+        raise ValueError(f"{folder}: a narrated source is a folder of videos or a timeline file.")
+    files = [Path(file) for file in find_videos(folder)]
+    unlabelled = {files[index]: Timeline(0.0, []) for index in kept_indices(len(files), source.fraction)}
+    return _video_groups(unlabelled, source, embedder, max_frames)
+
+
+def _group(timeline: Timeline, source: Source, video_key: bytes | None = None) -> Group:
+    texts = [cue.text for cue in timeline.events or timeline.speech]
+    return Group([repair(text) for text in texts] if source.crowd_text else texts, video_key, timeline=timeline)
+
+
+def _video_groups(timelines: dict[Path, Timeline], source: Source, embedder: Embedder, max_frames: int) -> list[Group]:
+    files, durations, problems = list(timelines), {}, []
+    for file in files:
+        try:
+            with open_video(file) as opened:
+                durations[file] = opened.duration
+        except VideoError as error:
+            problems.append(str(error))
+    report_unreadable(source.path, problems, len(files))
+
+    groups = {}
+    for index in embedder.shared_progress(len(files), f"Encoding {source.path}"):
+        file, timeline = files[index], timelines[files[index]]
+        speech = timeline.speech or (_speech(file, embedder) if source.narrated else [])
+        events, speech = ([cue for cue in cues if cue.start < durations[file]] for cues in (timeline.events, speech))
+        if events or (speech and not timeline.events):
+            key = embedder.embed_video(file, max(min(max_frames, math.ceil(durations[file])), 1))
+            groups[index] = _group(Timeline(durations[file], events, speech), source, key)
+    return [groups[index] for index in sorted(groups)]
+
+
+def _speech(file: Path, embedder: Embedder) -> list[Cue]:
+    from ..speech import Transcriber
+    from ..subtitles import read_subtitles
+
+    for subtitles in map(file.with_suffix, SUBTITLE_SUFFIXES):
+        if subtitles.is_file():
+            return read_subtitles(subtitles)
+    key = digest("speech", embedder.video_key(file))
+    if key not in embedder.cache:
+        with open_video(file) as opened:
+            cues = Transcriber().transcribe(opened.file)
+        text = json.dumps([astuple(cue) for cue in cues]).encode()
+        embedder.cache.update([(key, {"json": np.frombuffer(text, np.uint8)})])
+    return [Cue(*fields) for fields in json.loads(embedder.cache[key]["json"].tobytes())]
