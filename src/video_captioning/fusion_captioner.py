@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
 from torch import Tensor
 
 from .cues import Cue, spoken_between
 from .event_sequence import EventWriter
-from .events import BATCH_EVENTS, Event, Narration, narrate, narrate_events
-from .features import EncodedFrames
+from .events import BATCH_EVENTS, Narration, narrate, narrate_events
+from .features import EncodedFrames, pad_frames
 from .merging import DEFAULT_MIN_EVENT_DURATION
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .processing_video_captioning import VideoCaptioningProcessor
@@ -100,9 +99,7 @@ class FusionCaptioner:
         return narrate_events(scanned, events, describe, shortest, request.max_events)
 
     def _encode(self, videos: Sequence[SampledVideo]) -> list[EncodedFrames]:
-        encoded = self.model.encode(self.processor.to_pixels(np.concatenate([video.frames for video in videos])))
-        ends = np.cumsum([len(video.frames) for video in videos]).tolist()
-        return [encoded[end - len(video.frames) : end] for video, end in zip(videos, ends, strict=True)]
+        return self.model.encode_videos(*pad_frames([self.processor.to_pixels(video.frames) for video in videos]))
 
     def _fuse(self, scanned: Scan, spans: Sequence[Span], request: Request) -> VideoFeatures:
         return self.model.fuse_videos(

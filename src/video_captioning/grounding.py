@@ -138,4 +138,9 @@ def _enclose(blob: Tensor, video: SampledVideo) -> Box:
     """Frames are squashed to a square for the encoder, so each axis scales back on its own."""
     (top, left), (bottom, right) = (end.tolist() for end in blob.nonzero().aminmax(dim=0))
     side, width, height = len(blob), video.width, video.height
-    return Box(left * width // side, top * height // side, ceil((right + 1) * width / side), ceil((bottom + 1) * height / side))
+    return Box(
+        left * width // side,
+        top * height // side,
+        ceil((right + 1) * width / side),
+        ceil((bottom + 1) * height / side),
+    )
