@@ -11,7 +11,7 @@ from tiny import CAPTIONS, colour_frames, save_backbones
 from torch.nn.functional import normalize
 
 from video_captioning.training.cache import FeatureCache
-from video_captioning.training.crowd_text import is_coarse, repair
+from video_captioning.training.crowd_text import repair
 from video_captioning.training.embedding import Embedder
 from video_captioning.training.examples import Example, Target
 from video_captioning.training.judge import CaptionJudge
@@ -20,6 +20,7 @@ from video_captioning.training.packing import Packer
 from video_captioning.training.recipe import Objective, load_recipe
 from video_captioning.training.self_critical import SelfCritical
 from video_captioning.training.styles import style_pools
+from video_captioning.words import is_coarse
 
 RECIPES = Path(__file__).parents[1] / "training_scripts" / "recipes"
 sentences = st.lists(st.sampled_from(["a", "red", "blue", "light", "is"]), min_size=1, max_size=30).map(" ".join)

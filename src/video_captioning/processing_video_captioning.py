@@ -16,7 +16,7 @@ from .features import pad_frames
 from .reader import SampledVideo, is_single_video, read_video
 from .sentences import as_sentence, as_target
 from .tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES, control_token
-from .words import content_words
+from .words import content_words, is_coarse
 
 MAX_FRAMES = 256
 MAX_CAPTION_TOKENS = 256
@@ -94,13 +94,11 @@ class VideoCaptioningProcessor(ProcessorMixin):
 
     def speech_ids(self, speech: str) -> list[int]:
         """The content words of what was said, each once and within the budget. Those said most are kept first."""
-        words = content_words(speech.lower())
+        words = [word for word in content_words(speech.lower()) if not is_coarse(word)]
         if not words:
             return []
-        mentions, tokens = (
-            Counter(re.findall(r"\w+", speech.lower())),
-            dict(zip(words, self.word_ids(words), strict=True)),
-        )
+        mentions = Counter(re.findall(r"\w+", speech.lower()))
+        tokens = dict(zip(words, self.word_ids(words), strict=True))
         kept, room = set(), SPEECH_TOKENS
         for word in sorted(words, key=lambda word: (-mentions[word], -len(word))):
             if len(tokens[word]) <= room:

@@ -1,4 +1,4 @@
-"""The content words of a caption."""
+"""The content words of a caption, and the words that it should not have."""
 
 import re
 
@@ -13,9 +13,20 @@ STOP_WORDS = frozenset(
     with you your
     """.split()  # noqa: SIM905
 )
+_COARSE = re.compile(
+    r"\b(?:\w*fuck\w*|(?:bull)?shit+(?:s|y|ing)?|bitch\w*|cunts?|ass(?:es|holes?)?|bastards?|dicks?|cocks?|pussy"
+    r"|tits|boobs?|sluts?|slutty|whores?|porn\w*|sexy|damn\w*|crap\w*|piss\w*|nigg\w+|negro\w*|fag(?:got)?s?|dykes?"
+    r"|trann(?:y|ies)|retard\w*|midgets?|chinks?|gyps(?:y|ies)|orientals?|idiots?)\b",
+    re.IGNORECASE,
+)
 
 
 def content_words(caption: str) -> list[str]:
     """Each content word once, in order."""
     words = re.findall(r"[^\W\d_]{2,}", as_target(caption))
     return [word for word in dict.fromkeys(words) if word.lower() not in STOP_WORDS]
+
+
+def is_coarse(caption: str) -> bool:
+    """Whether a caption has an obscenity or a slur."""
+    return _COARSE.search(caption) is not None

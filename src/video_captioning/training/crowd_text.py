@@ -31,12 +31,6 @@ _SPLIT_CONTRACTION = re.compile(
     r"|((?:do|does|did|is|are|was|were|has|have|could|would|should)n|can|won) '?(t)(?![ -]shirt)"
     r"|(i|you|we|they|he|she) '?(m|re|ve|ll))(?![\w-])"
 )
-_COARSE = re.compile(
-    r"\b(?:\w*fuck\w*|(?:bull)?shit+(?:s|y|ing)?|bitch\w*|cunts?|ass(?:es|holes?)?|bastards?|dicks?|cocks?|pussy"
-    r"|tits|boobs?|sluts?|slutty|whores?|porn\w*|sexy|damn\w*|crap\w*|piss\w*|nigg\w+|negro\w*|fag(?:got)?s?|dykes?"
-    r"|trann(?:y|ies)|retard\w*|midgets?|chinks?|gyps(?:y|ies)|orientals?|idiots?)\b",
-    re.IGNORECASE,
-)
 
 
 def repair(caption: str) -> str:
@@ -45,8 +39,3 @@ def repair(caption: str) -> str:
     caption = _SPLIT_CONTRACTION.sub(lambda match: "'".join(filter(None, match.groups())), caption)
     caption = re.sub(r"\bt shirt", "t-shirt", caption).replace("new york", "New York")
     return re.sub(r"\w+", lambda match: _SPELLINGS.get(match[0], match[0]), caption)
-
-
-def is_coarse(caption: str) -> bool:
-    """Whether a caption has an obscenity or a slur."""
-    return _COARSE.search(caption) is not None

@@ -13,7 +13,8 @@ from ..dataset_columns import MEDIA_COLUMNS, undecoded
 from ..folders import SidecarNames, find_videos
 from ..reader import VideoError
 from ..timelines import is_timelines
-from .crowd_text import is_coarse, repair
+from ..words import is_coarse
+from .crowd_text import repair
 from .embedding import Embedder, Media
 from .groups import Group, kept_indices, report_unreadable
 from .recipe import Source

@@ -11,9 +11,12 @@ from ..annotation_files import find_video_files
 from ..cues import Cue
 from ..folders import find_videos
 from ..reader import VideoError, open_video
+from ..speech import Transcriber
+from ..subtitles import read_subtitles
 from ..timelines import Timeline, read_timelines
+from ..words import is_coarse
 from .cache import digest
-from .crowd_text import is_coarse, repair
+from .crowd_text import repair
 from .embedding import Embedder
 from .groups import Group, kept_indices, report_unreadable
 from .recipe import Source
@@ -91,9 +94,6 @@ def _video_groups(timelines: dict[Path, Timeline], source: Source, embedder: Emb
 
 
 def _speech(file: Path, embedder: Embedder) -> list[Cue]:
-    from ..speech import Transcriber
-    from ..subtitles import read_subtitles
-
     for subtitles in map(file.with_suffix, SUBTITLE_SUFFIXES):
         if subtitles.is_file():
             return read_subtitles(subtitles)

@@ -14,7 +14,7 @@ from ..annotations import AnnotationError
 from ..lexicon import Lexicon, Word
 from ..metrics.wordnet import NOUN, VERB, wu_palmer
 from ..triplets import Triplet
-from .crowd_text import is_coarse
+from ..words import is_coarse
 from .triplet_parsing import NOUN_TAGS, find_triplet, lemma_of
 
 MIN_WORD_COUNT = 3
