@@ -37,7 +37,11 @@ def fast_model(model: VideoCaptioningModel) -> VideoCaptioningModel:
     device, *other_devices = {tensor.device for tensor in tensors}
     if other_devices or not (device.type == "cuda" or (device.type == "cpu" and has_int8_kernels())):
         return model
-    state = [(tensor.data_ptr(), tensor.is_inference() or tensor._version) for tensor in tensors]
+    state: list[Any] = [(tensor.data_ptr(), tensor.is_inference() or tensor._version) for tensor in tensors]
+    # Fused optimisers, which the Trainer uses, change a weight without counting a new version.
+    copied = chain(model.vision_model.parameters(), model.language_model.parameters(), model.vocabulary.parameters())
+    sums = [weight.detach().sum(dtype=torch.float32) for weight in copied if weight.requires_grad]
+    state += torch.stack(sums).tolist() if sums else []
     with _building, torch.inference_mode(False), torch.no_grad():
         if model not in _twins or _twins[model][0] != state:
             _twins[model] = state, half_twin(model) if device.type == "cuda" else int8_twin(model)

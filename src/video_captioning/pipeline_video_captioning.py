@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,8 +15,10 @@ from .chat_captioner import ChatCaptioner
 from .configuration_video_captioning import VideoCaptioningConfig
 from .cues import Cue
 from .dataset_columns import MEDIA_COLUMNS, undecoded
+from .fast import fast_model
 from .fusion_captioner import FusionCaptioner
 from .processing_video_captioning import VideoCaptioningProcessor
+from .read_ahead import DEFAULT_WORKERS, read_ahead
 from .reader import OpenedVideo, SampledVideo, is_single_video, named_errors, open_video
 from .request import Request
 from .results import Result, Viewing
@@ -37,6 +40,7 @@ class VideoCaptioningPipeline(Pipeline):
 
     model: Any
     processor: Any
+    _captioner: FusionCaptioner | ChatCaptioner | None = None
 
     def __init__(
         self,
@@ -50,19 +54,36 @@ class VideoCaptioningPipeline(Pipeline):
         """Any other option becomes a default for each call.
 
         Args:
-            quantize: On a CPU, compute in 8 bits. False gives the plain path, in the model's own precision.
+            quantize: Compute in 8 bits on a CPU and in 16 on a GPU. False keeps the model's own precision.
             speech_model: The Whisper model for `use_speech`.
         """
-        self.captioner: FusionCaptioner | ChatCaptioner
+        self.model, self.processor, self.quantize = model, processor, quantize
+        self.local_files_only = local_files_only
         if model.config.model_type == VideoCaptioningConfig.model_type:
             processor = processor or VideoCaptioningProcessor.from_pretrained(model.name_or_path)
-            self.captioner = FusionCaptioner(model, processor)
         else:
-            self.captioner = ChatCaptioner(VideoLLM(model, processor), local_files_only=local_files_only)
-            processor = self.captioner.llm.processor
+            processor = self._chat_captioner().llm.processor
+        kwargs.setdefault("num_workers", DEFAULT_WORKERS)
         super().__init__(model, processor=processor, **kwargs)
         self.transcriber = Transcriber(speech_model, self.device, local_files_only=local_files_only)
         self.captioner.check(Request.from_options(self._forward_params))
+
+    @property
+    def captioner(self) -> FusionCaptioner | ChatCaptioner:
+        """What does the work. It follows `model` when that is replaced, moved or trained."""
+        if self.model.config.model_type != VideoCaptioningConfig.model_type:
+            return self._chat_captioner()
+        model, kept = fast_model(self.model) if self.quantize else self.model, self._captioner
+        if not isinstance(kept, FusionCaptioner) or kept.model is not model or kept.processor is not self.processor:
+            self._captioner = kept = FusionCaptioner(model, self.processor)
+        return kept
+
+    def _chat_captioner(self) -> ChatCaptioner:
+        kept = self._captioner
+        if not isinstance(kept, ChatCaptioner) or kept.llm.model is not self.model:
+            llm = VideoLLM(self.model, self.processor)
+            self._captioner = kept = ChatCaptioner(llm, local_files_only=self.local_files_only)
+        return kept
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         """Caption one video or many.
@@ -71,6 +92,7 @@ class VideoCaptioningPipeline(Pipeline):
             inputs: A path, URL, bytes, file object, frames, image or `datasets` video value; or a list, generator
                 or dataset of them.
             batch_size: How many videos go through the model together.
+            num_workers: How many threads read the next videos of a list meanwhile. 0 reads each in its turn.
             kwargs: The fields of [`Request`], such as `style` and `return_timestamps`, and options of `generate`,
                 such as `num_beams`.
 
@@ -96,6 +118,8 @@ class VideoCaptioningPipeline(Pipeline):
         """Run the hooks on whole batches: the stock collator cannot pad frames or keep several captions together."""
         if not isinstance(batch_size, int) or batch_size < 1:
             raise ValueError(f"batch_size must be a positive whole number, not {batch_size!r}.")
+        if not isinstance(num_workers, int) or num_workers < 0:
+            raise ValueError(f"num_workers must be a whole number, 0 or more, not {num_workers!r}.")
         request = Request.from_options(parameters[1])
         self.captioner.check(request)
         videos: Iterator[Any] = map(_video_of, inputs)
@@ -103,8 +127,9 @@ class VideoCaptioningPipeline(Pipeline):
             videos = _at_most_one(videos)
         if request.return_timestamps:
             return (self.postprocess(self._narrate(video, request))[0] for video in videos)
-        # Each video is read as it arrives, because a generator may close or reuse its file before the next.
-        viewings = (self.preprocess(video, request=request) for video in videos)
+        # Only a list is read ahead: a generator may close or reuse its file before the next. Speech needs a model.
+        workers = num_workers if isinstance(inputs, list) and len(inputs) > 1 and not request.hears else 0
+        viewings = read_ahead(partial(self.preprocess, request=request), videos, workers, max(workers, batch_size))
         batches = iter(lambda: list(islice(viewings, batch_size)), [])
         return (results for batch in batches for results in self.postprocess(self.forward(batch, request=request)))
 

@@ -7,28 +7,25 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
-MAX_WORKERS = 16
+# Each holds a decoder's reference frames, which are 100 MB or more at 4K.
+DEFAULT_WORKERS = min(max((os.cpu_count() or 1) // 2, 1), 8)
 
 
-def read_ahead(read: Callable[[Any], Result], videos: Iterable[Any], ahead: int) -> Iterator[Result]:
-    """`map(read, videos)`, with up to `ahead` more videos being read in threads. An error comes at its place.
-
-    Only the videos of a list or tuple are read ahead. Any other iterable is not advanced until its last video has
-    been read, because it may then close that file, delete it or write the next video over it.
-    """
-    if not isinstance(videos, list | tuple) or len(videos) < 2:
+def read_ahead(read: Callable[[Any], Result], videos: Iterable[Any], workers: int, ahead: int) -> Iterator[Result]:
+    """`map(read, videos)`, with `workers` threads reading up to `ahead` more. An error comes at its video's place."""
+    if not workers:
         yield from map(read, videos)
         return
     pending: deque[Future[Result]] = deque()
-    workers = ThreadPoolExecutor(min(ahead, os.cpu_count() or 1, MAX_WORKERS), "read-video")
+    threads = ThreadPoolExecutor(workers, "read-video")
     try:
         for video in videos:
-            pending.append(workers.submit(read, video))
-            if hasattr(video, "read"):  # the list may hold this file object twice
+            pending.append(threads.submit(read, video))
+            if not isinstance(video, str | os.PathLike | bytes):  # an open file may come twice, so wait for it
                 pending[-1].exception()
             if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        workers.shutdown(wait=False, cancel_futures=True)
+        threads.shutdown(wait=False, cancel_futures=True)
