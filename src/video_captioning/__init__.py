@@ -6,11 +6,13 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from .bundled import BUNDLED_MODEL
+from .chapters import to_chapters
 from .configuration_video_captioning import VideoCaptioningConfig
 from .modeling_video_captioning import VideoCaptioningModel
 from .pipeline_video_captioning import VideoCaptioningPipeline
 from .processing_video_captioning import VideoCaptioningProcessor
 from .reader import VideoError
+from .subtitles import to_srt, to_vtt
 
 __all__ = [
     "BUNDLED_MODEL",
@@ -19,6 +21,9 @@ __all__ = [
     "VideoCaptioningPipeline",
     "VideoCaptioningProcessor",
     "VideoError",
+    "to_chapters",
+    "to_srt",
+    "to_vtt",
 ]
 
 AutoConfig.register(VideoCaptioningConfig.model_type, VideoCaptioningConfig)
