@@ -5,10 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from torch import Tensor
+from transformers import LogitsProcessorList
 
 from .alternatives import choose_different, search_options
+from .caption_rules import CaptionRules
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .processing_video_captioning import VideoCaptioningProcessor
+from .repetition import without_repeats
 from .tokens import DEFAULT_STYLE
 
 SPEECH_EVIDENCE = 2.5
@@ -28,6 +32,7 @@ def write_captions(
     style: str = DEFAULT_STYLE,
     speech: Sequence[str] | None = None,
     triplets: Sequence[Sequence[str]] | None = None,
+    bias: Tensor | None = None,
     **options: Any,
 ) -> list[list[Caption]]:
     """For each video, its `num_return_sequences` captions, best first.
@@ -35,6 +40,7 @@ def write_captions(
     Args:
         speech: What is said in each video, or "".
         triplets: For each video, the subject, verb and object to write about.
+        bias: (videos, vocabulary), added to the log probabilities at each step.
         options: Options of `generate`.
     """
     heard = [processor.speech_ids(said) for said in speech or [""] * len(video.prefix)]
@@ -45,10 +51,9 @@ def write_captions(
     video, results = with_speech(video, heard), {}
     for length in set(map(len, prompts)):  # prompts of one length need no padding
         rows = [row for row, prompt in enumerate(prompts) if len(prompt) == length]
-        batch = [prompts[row] for row in rows]
-        results.update(
-            zip(rows, continue_prompts(model, processor, video.select(rows), batch, style, **options), strict=True)
-        )
+        batch, batch_bias = [prompts[row] for row in rows], None if bias is None else bias[rows]
+        written = continue_prompts(model, processor, video.select(rows), batch, batch_bias, **options)
+        results.update(zip(rows, written, strict=True))
     return [results[row] for row in range(len(prompts))]
 
 
@@ -57,7 +62,7 @@ def continue_prompts(
     processor: VideoCaptioningProcessor,
     video: VideoFeatures,
     prompts: Sequence[list[int]],
-    style: str,
+    bias: Tensor | None = None,
     **options: Any,
 ) -> list[list[Caption]]:
     """The captions that follow prompts of equal length, one prompt for each video."""
@@ -65,12 +70,16 @@ def continue_prompts(
     if "stop_strings" in options:
         options["tokenizer"] = processor.tokenizer
     input_ids = torch.tensor(prompts, device=model.device)
+    ngram_size = options.get("no_repeat_ngram_size", model.generation_config.no_repeat_ngram_size)
+    rules = CaptionRules(input_ids.shape[1], ngram_size, model.tagger.token_ids, bias)
+    processors = LogitsProcessorList([rules, *(options.get("logits_processor") or ())])
+    options |= {"no_repeat_ngram_size": 0, "logits_processor": processors}
     sequences = model.generate(input_ids, attention_mask=torch.ones_like(input_ids), video_features=video, **options)
     shape = (len(prompts), -1)
     scores = model.confidence(sequences, video).view(shape).tolist()
     results = []
     for candidates, confidences in zip(sequences[:, input_ids.shape[1] :].unflatten(0, shape), scores, strict=True):
-        texts = processor.decode_captions(candidates)
+        texts = [without_repeats(text) for text in processor.decode_captions(candidates)]
         results.append([Caption(texts[index], confidences[index]) for index in choose_different(texts, wanted)])
     return results
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from accelerate.state import AcceleratorState
 from huggingface_hub.constants import HF_ASSETS_CACHE
 from transformers import TrainerState, TrainingArguments, set_seed
 from transformers.trainer import TRAINER_STATE_NAME
@@ -126,6 +127,7 @@ def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
         "eval_strategy": "steps" if recipe.validation else "no",
         "use_cpu": on_cpu,
         "dataloader_pin_memory": not on_cpu,
+        "bf16": on_cpu and torch.cpu._is_avx512_bf16_supported() and recipe.stages[name].objective.uses_decoder,
     }
     required = {
         "output_dir": str(recipe.output_dir / name),
@@ -156,6 +158,7 @@ def _train_stage(
 ) -> list[dict[str, float]]:
     """Train one stage, or load its result, and return its log."""
     set_seed(arguments.seed)
+    AcceleratorState._reset_state()  # or accelerate would refuse a precision other than the first stage's
     add_skills(model, mixture.skills())
     if stage.objective.boundaries:
         add_boundary_head(model)
