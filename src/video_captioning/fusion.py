@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from .configuration_video_captioning import VideoCaptioningConfig
 from .features import pool_frames
@@ -67,6 +68,31 @@ class FusionAttention(nn.Module):
 
     def forward(self, frame_embeds: Tensor, frame_mask: Tensor, region_embeds: Tensor | None = None) -> Tensor:
         """Fuse centred unit embeddings, (videos, frames, size), into (videos, queries, decoder size)."""
+        queries, memory, visible = self._attention_inputs(frame_embeds, frame_mask, region_embeds)
+        for layer in self.temporal:
+            queries = layer(queries, memory, memory_key_padding_mask=~visible)
+        return self.output(self.output_norm(queries))
+
+    def frame_attention(self, frame_embeds: Tensor, frame_mask: Tensor, region_embeds: Tensor | None = None) -> Tensor:
+        """Each frame's share of the temporal attention, (videos, frames), averaged over layers, heads and queries."""
+        if not self.config.use_temporal_attention:
+            return frame_mask / frame_mask.sum(dim=1, keepdim=True)
+        queries, memory, visible = self._attention_inputs(frame_embeds, frame_mask, region_embeds)
+        by_layer = []
+        for layer in self.temporal:
+            # torch's layer throws its weights away, so its first two steps are repeated here.
+            normed = layer.norm1(queries)
+            asking = layer.norm2(queries + layer.self_attn(normed, normed, normed)[0])
+            by_layer.append(layer.multihead_attn(asking, memory, memory, key_padding_mask=~visible)[1])
+            queries = layer(queries, memory, memory_key_padding_mask=~visible)
+        frames, steps = torch.stack(by_layer).mean(dim=(0, 2)).tensor_split([frame_mask.shape[1]], dim=1)
+        # A step of motion lies between two frames, and each gets half.
+        return frames + (pad(steps, (0, 1)) + pad(steps, (1, 0))) / 2
+
+    def _attention_inputs(
+        self, frame_embeds: Tensor, frame_mask: Tensor, region_embeds: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The first queries, the frames and steps of motion that they attend to, and which of those are real."""
         scale = math.sqrt(frame_embeds.shape[-1])  # unit vectors to unit variance
         summary = self.appearance(pool_frames(frame_embeds, frame_mask) * scale)[:, None]
         times = self.time(relative_times(frame_mask).to(frame_embeds.dtype))
@@ -83,12 +109,7 @@ class FusionAttention(nn.Module):
         if not self.config.use_temporal_attention:
             weights = visible.to(memory.dtype) / visible.sum(dim=1, keepdim=True)
             memory, visible = weights[:, None] @ memory, visible[:, :1]
-
-        memory = self.memory_norm(memory)
-        queries = self.queries.weight + summary
-        for layer in self.temporal:
-            queries = layer(queries, memory, memory_key_padding_mask=~visible)
-        return self.output(self.output_norm(queries))
+        return self.queries.weight + summary, self.memory_norm(memory), visible
 
 
 def relative_times(frame_mask: Tensor) -> Tensor:

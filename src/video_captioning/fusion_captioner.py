@@ -8,6 +8,7 @@ from torch import Tensor
 from .cues import Cue, spoken_between
 from .event_sequence import EventWriter
 from .events import BATCH_EVENTS, Narration, narrate, narrate_events
+from .explaining import Explainer, Seen
 from .features import EncodedFrames, pad_frames
 from .merging import DEFAULT_MIN_EVENT_DURATION
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
@@ -50,12 +51,16 @@ class FusionCaptioner:
         features = self.model.fuse_videos(encoded)
         triplets = self._triplets(features, request)
         written = self._write(features, [viewing.speech for viewing in viewings], triplets, request)
+        results = [
+            [Result(caption.text, caption.score, triplet=triplet) for caption in captions]
+            for captions, triplet in zip(written, triplets, strict=True)
+        ]
+        if not request.explains:
+            return results
+        explainer = Explainer(self.model, self.processor, request)
         return [
-            [
-                self._explain(Result(caption.text, caption.score, triplet=triplet), viewing.video, frames, request)
-                for caption in captions
-            ]
-            for captions, triplet, viewing, frames in zip(written, triplets, viewings, encoded, strict=True)
+            [explainer.clip(result, viewing.video, frames) for result in alternatives]
+            for alternatives, viewing, frames in zip(results, viewings, encoded, strict=True)
         ]
 
     def narrate(self, opened: OpenedVideo, speech: Sequence[Cue], request: Request) -> Result:
@@ -73,6 +78,9 @@ class FusionCaptioner:
             )
             chunks = [replace(chunk, triplet=triplet) for chunk, triplet in zip(chunks, triplets, strict=True)]
             result = replace(result, triplet=overall, chunks=chunks)
+        if request.explains:
+            explainer = Explainer(self.model, self.processor, request)
+            result = explainer.events(result, opened, lambda span: self._look(scanned, span, request))
         return result
 
     def scan(self, opened: OpenedVideo) -> Scan:
@@ -102,9 +110,11 @@ class FusionCaptioner:
         return self.model.encode_videos(*pad_frames([self.processor.to_pixels(video.frames) for video in videos]))
 
     def _fuse(self, scanned: Scan, spans: Sequence[Span], request: Request) -> VideoFeatures:
-        return self.model.fuse_videos(
-            [scanned.span(*span, request.num_frames or FRAMES_PER_EVENT)[0] for span in spans]
-        )
+        return self.model.fuse_videos([self._look(scanned, span, request)[0] for span in spans])
+
+    @staticmethod
+    def _look(scanned: Scan, span: Span, request: Request) -> Seen:
+        return scanned.span(*span, request.num_frames or FRAMES_PER_EVENT)
 
     def _triplets(self, features: VideoFeatures, request: Request) -> Sequence[Triplet | None]:
         if request.triplet == CHOSEN_TRIPLET or (request.return_triplet and not request.triplet):
@@ -118,6 +128,3 @@ class FusionCaptioner:
         return write_captions(
             self.model, self.processor, features, request.style, speech, guides, **request.generation
         )
-
-    def _explain(self, result: Result, video: SampledVideo, encoded: EncodedFrames, request: Request) -> Result:
-        return result

@@ -1,8 +1,10 @@
 """Where and when each thing that a caption names can be seen."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from math import ceil
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,8 +13,7 @@ from torch.nn.functional import linear, max_pool2d, normalize
 from .features import EncodedFrames
 from .lexicon import load_lexicon
 from .modeling_video_captioning import VideoCaptioningModel
-from .phrases import PEOPLE, Phrase, find_phrases
-from .processing_video_captioning import VideoCaptioningProcessor
+from .phrases import PEOPLE, Phrase, find_phrases, other_words
 from .reader import SampledVideo
 
 # The cosine at which a phrase scores one half and gets a box, and the rise that multiplies its odds by e.
@@ -20,6 +21,7 @@ MIN_EVIDENCE, EVIDENCE_SCALE = 0.12, 0.05
 # A box holds connected patches above this share of the way from the frame's weakest evidence to its strongest.
 BOX_LEVEL = 0.52
 MODIFIER_WEIGHT = 0.3
+FURTHER = frozenset({"another", "other"})
 
 
 @dataclass(frozen=True)
@@ -39,73 +41,75 @@ class Region:
     score: float  # the visual support, from 0 to 1
     box: Box
 
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"timestamp": round(self.timestamp, 3)}
 
-@torch.no_grad()
-def ground(
-    model: VideoCaptioningModel,
-    processor: VideoCaptioningProcessor,
-    caption: str,
-    video: SampledVideo,
-    encoded: EncodedFrames,
-) -> list[Region]:
-    """A box for each noun phrase that the frames support, in the caption's order, on the frame that shows it best.
 
-    Args:
-        encoded: The encoding of `video`'s frames. If it has no patches, one frame is encoded again.
-    """
-    phrases, queries = phrase_queries(model, processor, caption)
-    if not phrases:
-        return []
-    video, encoded = with_patches(model, processor, video, encoded, queries)
-    regions = []
-    mentions: Counter[str] = Counter()
-    for phrase, maps in zip(phrases, evidence_maps(model, encoded, queries), strict=True):
-        frame = int(maps.amax(dim=(1, 2)).argmax())
-        mentions[phrase.lemma] += phrase.lemma not in mentions or not {"another", "other"}.isdisjoint(phrase.words)
-        for blob in find_blobs(maps[frame])[mentions[phrase.lemma] - 1 :][:1]:
-            if (score := support(maps[frame][blob].max())) >= 0.5:
-                regions.append(Region(phrase.text, video.timestamps[frame], score, _enclose(blob, video)))
-    return regions
+@dataclass(frozen=True)
+class Evidence:
+    """What the frames show of a phrase or word."""
+
+    phrase: Phrase
+    frame: int  # the one that shows it best
+    heat: Tensor  # (rows, columns): the evidence at each of that frame's patches
+    score: float
+    region: Region | None  # only for a thing that is seen
+
+
+class Grounder:
+    """Compares the words of a caption with the patches of its frames, through the concept table."""
+
+    def __init__(self, model: VideoCaptioningModel, tokenizer: Any) -> None:
+        self.model, self.rows = model, model.tagger.rows(tokenizer)
+        self.vocabulary = load_lexicon(model.config).words
+
+    @torch.no_grad()
+    def __call__(self, caption: str, video: SampledVideo, encoded: EncodedFrames) -> list[Evidence]:
+        """The evidence for each phrase and other content word that the table holds, in the caption's order."""
+        things = find_phrases(caption, self.vocabulary)
+        queries = self._queries([*things, *other_words(caption, things)])
+        if not queries:
+            return []
+        found = []
+        mentions: Counter[str] = Counter()
+        all_maps = evidence_maps(self.model, encoded, torch.stack(list(queries.values())))
+        for phrase, maps in zip(queries, all_maps, strict=True):
+            frame = int(maps.amax(dim=(1, 2)).argmax())
+            heat, region = maps[frame], None
+            score = support(heat.max())
+            if phrase in things:
+                # "Another dog" gets the next best place; "the dog" is the same dog again.
+                mentions[phrase.lemma] += phrase.lemma not in mentions or not FURTHER.isdisjoint(phrase.words)
+                for blob in find_blobs(heat)[mentions[phrase.lemma] - 1 :][:1]:
+                    if (score := support(heat[blob].max())) >= 0.5:
+                        region = Region(phrase.text, video.timestamps[frame], score, _enclose(blob, video))
+            found.append(Evidence(phrase, frame, heat, score, region))
+        return sorted(found, key=lambda evidence: evidence.phrase.start)
+
+    def best_frame(self, caption: str, encoded: EncodedFrames) -> int:
+        """Judging by regions alone, the frame that shows most of the things that a caption names."""
+        queries = self._queries(find_phrases(caption, self.vocabulary))
+        if not queries:
+            return len(encoded) // 2
+        return int((encoded.regions.float() @ torch.stack(list(queries.values())).T).amax(dim=1).sum(dim=1).argmax())
+
+    def _queries(self, phrases: Iterable[Phrase]) -> dict[Phrase, Tensor]:
+        """A unit vector for each phrase whose last word is in the concept table."""
+        queries, rows = {}, self.rows
+        for phrase in phrases:
+            *modifiers, noun = phrase.words
+            if (row := rows.get(noun, rows.get(phrase.lemma))) is None:
+                continue
+            weights = {rows[word]: MODIFIER_WEIGHT for word in modifiers if word in rows} | {row: 1.0}
+            if phrase.lemma in PEOPLE and "person" in rows:  # alone, "woman" finds only the face
+                weights[rows["person"]] = 1.0
+            embeds = self.model.tagger.embeds(list(weights))
+            queries[phrase] = normalize(embeds.new_tensor(list(weights.values())) @ embeds, dim=0)
+        return queries
 
 
 def support(evidence: Tensor) -> float:
     return float(((evidence - MIN_EVIDENCE) / EVIDENCE_SCALE).sigmoid())
-
-
-def phrase_queries(
-    model: VideoCaptioningModel, processor: VideoCaptioningProcessor, caption: str
-) -> tuple[list[Phrase], Tensor]:
-    """The phrases whose noun is in the concept table, and a unit vector for each."""
-    rows = model.tagger.rows(processor.tokenizer)
-    phrases, queries = [], []
-    for phrase in find_phrases(caption, load_lexicon(model.config).words):
-        *modifiers, noun = phrase.words
-        if (row := rows.get(noun, rows.get(phrase.lemma))) is None:
-            continue
-        weights = {rows[word]: MODIFIER_WEIGHT for word in modifiers if word in rows} | {row: 1.0}
-        if phrase.lemma in PEOPLE and "person" in rows:  # alone, "woman" finds only the face
-            weights[rows["person"]] = 1.0
-        embeds = model.tagger.embeds(list(weights))
-        phrases.append(phrase)
-        queries.append(normalize(embeds.new_tensor(list(weights.values())) @ embeds, dim=0))
-    return phrases, torch.stack(queries) if queries else model.tagger.embeds([])
-
-
-def with_patches(
-    model: VideoCaptioningModel,
-    processor: VideoCaptioningProcessor,
-    video: SampledVideo,
-    encoded: EncodedFrames,
-    queries: Tensor,
-) -> tuple[SampledVideo, EncodedFrames]:
-    """The frames as they are or, where patches were not kept, the one whose regions best match all the queries."""
-    if len(encoded) != len(video.frames):
-        raise ValueError(f"The video has {len(video.frames)} frames, but {len(encoded)} were encoded.")
-    if encoded.patches is not None:
-        return video, encoded
-    frame = int((encoded.regions.float() @ queries.T).amax(dim=1).sum(dim=1).argmax())
-    video = replace(video, frames=video.frames[[frame]], timestamps=(video.timestamps[frame],))
-    return video, model.encode(processor.to_pixels(processor.read(video).frames))
 
 
 def evidence_maps(model: VideoCaptioningModel, encoded: EncodedFrames, queries: Tensor) -> Tensor:
@@ -124,9 +128,14 @@ def evidence_maps(model: VideoCaptioningModel, encoded: EncodedFrames, queries: 
     return blur @ cosines.permute(2, 0, 1).unflatten(-1, (side, side)) @ blur.T
 
 
+def heat_shares(evidence: Tensor) -> Tensor:
+    """A map on a scale from its weakest patch, at 0, to its strongest, at 1. An even map is 1 everywhere."""
+    return 1 - (evidence.max() - evidence) / (evidence.max() - evidence.min()).clamp(min=1e-6)
+
+
 def find_blobs(evidence: Tensor) -> list[Tensor]:
     """A mask for each connected group of strong patches in a (rows, columns) map, the one with most evidence first."""
-    excess = evidence - evidence.min().lerp(evidence.max(), BOX_LEVEL)
+    excess = heat_shares(evidence) - BOX_LEVEL
     strong = excess >= 0
     labels = torch.arange(1.0, evidence.numel() + 1).view_as(evidence) * strong
     while not (spread := max_pool2d(labels[None], 3, stride=1, padding=1)[0] * strong).equal(labels):

@@ -1,7 +1,7 @@
 """The noun phrases of a caption that name something one could point at, found without a parser."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .lexicon import Word
@@ -48,6 +48,7 @@ _SOMEONE = Word(1.0, 0.0, 0.0, "person", "", "person", 1.0)
 @dataclass(frozen=True)
 class Phrase:
     text: str  # exactly as in the caption
+    start: int  # the index there of its first character
     words: tuple[str, ...]  # in lower case, with the head noun last
     lemma: str  # of the head noun
 
@@ -75,12 +76,22 @@ def find_phrases(caption: str, vocabulary: Mapping[str, Word]) -> list[Phrase]:
             continue
         is_filming = spellings[head] == "camera" and _FILMING_CAMERA.search(caption[: matches[head].start()])
         if is_thing(words[head]) and not is_filming:
-            text = caption[matches[opening].start() : matches[head].end()]
-            phrases.append(Phrase(text, tuple(spellings[opening:start]), words[head].noun_lemma))
+            first, last = matches[opening].start(), matches[head].end()
+            phrases.append(Phrase(caption[first:last], first, tuple(spellings[opening:start]), words[head].noun_lemma))
         opening = None
         if start < len(words) and _is_verb(spellings, words, start, subject=words[head]):
             start += 1
     return phrases
+
+
+def other_words(caption: str, phrases: Sequence[Phrase]) -> list[Phrase]:
+    """The content words outside `phrases`, such as verbs, each as a phrase of its own."""
+    taken = {index for phrase in phrases for index in range(phrase.start, phrase.start + len(phrase.text))}
+    return [
+        Phrase(match[0], match.start(), (spelling,), spelling)
+        for match in _WORD.finditer(caption)
+        if (spelling := match[0].lower())[1:] and spelling not in STOP_WORDS and match.start() not in taken
+    ]
 
 
 def _find_head(spellings: list[str], words: list[Word], start: int) -> int | None:

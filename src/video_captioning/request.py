@@ -64,3 +64,7 @@ class Request:
     @property
     def hears(self) -> bool:
         return self.use_speech or self.subtitles is not None
+
+    @property
+    def explains(self) -> bool:
+        return self.return_boxes or self.return_contact_sheet

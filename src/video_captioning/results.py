@@ -7,6 +7,7 @@ from typing import Any
 from PIL import Image
 
 from .events import Narration
+from .grounding import Region
 from .reader import SampledVideo
 from .triplets import Triplet
 
@@ -27,7 +28,7 @@ class Result:
     score: float
     timestamp: tuple[float, float] | None = None
     chunks: Sequence["Result"] | None = None
-    regions: Sequence[Any] | None = None
+    regions: Sequence[Region] | None = None
     triplet: Triplet | None = None
     contact_sheet: Image.Image | None = None
 
