@@ -22,7 +22,7 @@ from video_captioning.scanning import Scan, scan
 from video_captioning.writing import Caption
 
 
-def scan_colours(video):
+def scan_colours(video, **options):
     """Scan with an encoder that embeds a frame as its mean colour."""
 
     def encode(pixels):
@@ -31,7 +31,7 @@ def scan_colours(video):
 
     processor = SimpleNamespace(image_size=32, to_pixels=VideoCaptioningProcessor.to_pixels)
     with open_video(video) as opened:
-        return scan(SimpleNamespace(encode=encode), processor, opened)
+        return scan(SimpleNamespace(encode=encode), processor, opened, **options)
 
 
 def scan_of(shots, shared=0.0, noise=0.2):
@@ -76,6 +76,13 @@ def test_a_long_video_keeps_to_the_encoders_budget_and_to_its_cuts():
     scanned = scan_colours(np.concatenate(shots) + generator.integers(0, 30, (300, 1, 1, 3), np.uint8))
     assert len(scanned.encoded) <= scanning.BASE_FRAMES + 5 * scanning.FRAMES_PER_MINUTE
     assert spans_of(narrate(scanned, by_start)) == [(0, 130), (130, 137), (137, 300)]
+
+
+def test_a_lower_budget_still_covers_the_video():
+    frames = np.random.default_rng(0).integers(0, 256, (250, 1, 1, 3), np.uint8).repeat(8, 1).repeat(8, 2)
+    assert len(scan_colours(frames[:30], max_frames=5).encoded) == 5
+    scanned = scan_colours(frames, max_frames=1)
+    assert len(scanned.encoded) == 3 and len(scanned.frames) == 250
 
 
 def test_a_still_image_is_one_event():

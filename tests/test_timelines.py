@@ -43,7 +43,7 @@ def test_other_files_are_not_timelines(tmp_path):
 
 
 def test_speech_and_subset(tmp_path):
-    record = RECORD | {"speech": [{"timestamp": [1, 2], "text": "Come in."}], "subset": "validation"}
+    record = RECORD | {"speech": [{"timestamp": [1, 2], "text": "Come in."}], "subset": " Validation"}
     expected = Timeline(10, EVENTS, [Cue(1, 2, "Come in.")], "validation")
     assert read_timelines(write(tmp_path / "a.json", {"one": record})) == {"one": expected}
 

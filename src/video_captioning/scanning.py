@@ -87,12 +87,18 @@ class _Step(NamedTuple):
 
 
 @torch.no_grad()
-def scan(model: VideoCaptioningModel, processor: VideoCaptioningProcessor, video: OpenedVideo) -> Scan:
-    """Decode `video` once, holding two minutes of small frames at a time, and encode those that differ the most."""
+def scan(
+    model: VideoCaptioningModel, processor: VideoCaptioningProcessor, video: OpenedVideo, max_frames: int | None = None
+) -> Scan:
+    """Decode `video` once, holding two minutes of small frames at a time, and encode those that differ the most.
+
+    Args:
+        max_frames: Lowers the encoder's budget. Every two minutes still get a frame.
+    """
     first = video.timeline.starts[0]
     count = min(max(round(video.duration - first), MIN_STEPS), MAX_STEPS)
     look_times = np.linspace(first, video.duration, count * LOOKS_PER_STEP, endpoint=False)
-    budget = BASE_FRAMES + FRAMES_PER_MINUTE * count / 60
+    budget = min(BASE_FRAMES + FRAMES_PER_MINUTE * count / 60, max_frames or count)
     steps = _steps(_looks(video, look_times, processor.image_size), look_times)
 
     edges: list[float] = []
@@ -104,9 +110,9 @@ def scan(model: VideoCaptioningModel, processor: VideoCaptioningProcessor, video
             edges += [step.start for step in window]
             thumbnails = np.stack([step.middle.thumbnail for step in window])
             # What a quiet window leaves unspent goes to the later ones.
-            runs = similar_runs(thumbnails, int(budget * len(edges) / count) - len(encoded_times))
+            runs = similar_runs(thumbnails, max(int(budget * len(edges) / count) - len(encoded_times), 1))
             for offset in range(0, len(runs), BATCH_FRAMES):
-                pixels = []
+                pixels, done = [], len(rows)
                 for run in runs[offset : offset + BATCH_FRAMES]:
                     look = window[run[most_typical(thumbnails[run])]].middle
                     rows += [len(encoded_times)] * len(run)
@@ -115,7 +121,7 @@ def scan(model: VideoCaptioningModel, processor: VideoCaptioningProcessor, video
                 batch = model.encode(processor.to_pixels(np.stack(pixels)))
                 frames.append(batch.frames)
                 regions.append(batch.regions)
-                progress.update(len(rows) - progress.n)
+                progress.update(len(rows) - done)
     return Scan(
         times=look_times[LOOKS_PER_STEP // 2 :: LOOKS_PER_STEP],
         edges=np.array([*edges, video.duration]),
@@ -125,7 +131,7 @@ def scan(model: VideoCaptioningModel, processor: VideoCaptioningProcessor, video
     )
 
 
-def progress_bar(description: str, total: int, unit: str) -> tqdm:
+def progress_bar(description: str, total: int | None, unit: str) -> tqdm:
     """A bar that appears only on a terminal, and only once the work has taken a few seconds."""
     disable = None if is_progress_bar_enabled() else True
     return tqdm(desc=description, total=total, unit=unit, disable=disable, delay=PROGRESS_DELAY_SECONDS, leave=False)

@@ -10,7 +10,6 @@ from typing import IO, Any
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
 from transformers import (
     GenerationMixin,
     WhisperForConditionalGeneration,
@@ -20,6 +19,7 @@ from transformers import (
 
 from .backbones import fetch_backbone, without_progress_bars
 from .cues import Cue
+from .scanning import Span, progress_bar
 from .sound import SAMPLE_RATE, SoundTrack
 from .subtitles import one_line, spoken_text
 
@@ -34,8 +34,6 @@ _VOICE_PADDING_MS = 150
 # Signs of invented text: Whisper doubts its words, or repeats itself.
 _MIN_LOG_PROBABILITY = -1.5
 _MAX_COMPRESSION_RATIO = 2.4
-
-Span = tuple[float, float]
 
 
 class Transcriber:
@@ -57,15 +55,14 @@ class Transcriber:
         if file is None:
             return []
         cues: list[Cue] = []
-        progress = tqdm(desc="Listening", unit="s", delay=5, disable=None, leave=False)
-        with progress, closing(SoundTrack(file)) as track:
+        with progress_bar("Listening", None, "s") as progress, closing(SoundTrack(file)) as track:
             done = 0.0
             while window := track.next_audible(done, _WINDOW_SECONDS):
                 start, samples = window
                 heard, seconds = self._listen(samples)
                 cues += [Cue(round(start + cue.start, 3), round(start + cue.end, 3), cue.text) for cue in heard]
+                progress.update(int(start + seconds) - int(done))
                 done = start + seconds
-                progress.update(int(done) - progress.n)
         return cues
 
     def _listen(self, samples: np.ndarray) -> tuple[list[Cue], float]:

@@ -103,7 +103,7 @@ def _timeline(record: Any, listed_subset: str | None) -> Timeline:
         raise ValueError(f"expected an object with timestamps and sentences, or annotations, not {record!r:.40}")
     if "annotations" in record:
         notes = parse_objects(record["annotations"], "annotations")
-        if notes and "tag" in notes[0]:
+        if any("tag" in note for note in notes):
             events = _vitt_events(notes, record.get("duration"))
             record = {**record, "duration": events[-1].end}
         else:
@@ -116,7 +116,8 @@ def _timeline(record: Any, listed_subset: str | None) -> Timeline:
     if (duration := _seconds(record["duration"])) <= 0:
         raise ValueError(f"the duration must be above 0, not {duration}")
     speech = [parse_cue(cue["timestamp"], cue["text"]) for cue in parse_objects(record.get("speech") or [], "speech")]
-    return Timeline(duration, events, speech, str(record["subset"]) if record.get("subset") else listed_subset)
+    subset = tidy_text(str(record.get("subset") or "")).lower()
+    return Timeline(duration, events, speech, subset or listed_subset)
 
 
 def _vitt_events(notes: list[dict[str, Any]], duration: Any) -> list[Cue]:
