@@ -1,5 +1,8 @@
 """What each step of the search favours and forbids."""
 
+import copy
+from typing import Self
+
 import torch
 from torch import Tensor
 from transformers import LogitsProcessor, NoRepeatNGramLogitsProcessor
@@ -20,6 +23,13 @@ class CaptionRules(LogitsProcessor):
         self.prompt_length, self.bias = prompt_length, bias
         self.whole_words = concepts[concepts[:, 1] < 0, 0].long()
         self.no_repeats = NoRepeatNGramLogitsProcessor(ngram_size) if ngram_size else None
+
+    def for_columns(self, token_ids: Tensor, column_of_token: Tensor) -> Self:
+        """The same rules for search.py, which numbers the tokens by their columns in the output head."""
+        rules = copy.copy(self)
+        rules.whole_words = column_of_token[self.whole_words]
+        rules.bias = None if self.bias is None else self.bias[:, token_ids]
+        return rules
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         written = input_ids[:, self.prompt_length :]

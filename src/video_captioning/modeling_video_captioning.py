@@ -14,11 +14,13 @@ from transformers.pytorch_utils import Conv1D
 from transformers.utils import ModelOutput
 
 from .boundaries import BoundaryHead
+from .cheap_layers import cast_once
 from .checkpoints import VideoCaptioningPreTrainedModel
 from .concepts import ConceptTagger
 from .configuration_video_captioning import VideoCaptioningConfig
 from .features import EncodedFrames, center, encode_frames, pad_frames, pool_frames
 from .fusion import FusionAttention, SpatialAttention
+from .search import Decoding, Found, Search, can_search
 from .tokens import IGNORED_LABEL
 from .vocabulary import CaptionVocabulary, OutputRows
 
@@ -163,12 +165,8 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
             video_features: From `get_video_features` or `fuse`, in place of `pixel_values` and `frame_mask`.
         """
         video = video_features or self._encode(pixel_values, frame_mask)
-        is_video = input_ids == self.config.video_token_id
-        embeds = self.vocabulary.embed(input_ids, self.get_input_embeddings())
-        if is_video.any():
-            embeds = embeds.index_put((is_video,), video.prefix.flatten(0, 1).to(embeds))
         decoded = self.language_model(
-            inputs_embeds=embeds,
+            inputs_embeds=self._embed(input_ids, video),
             attention_mask=attention_mask,
             position_ids=position_ids,
             cache=cache,
@@ -193,6 +191,11 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         """For each position, the index of the last video that began at or before it."""
         seen = (input_ids == self.config.video_token_id).flatten().cumsum(dim=0).view_as(input_ids)
         return (seen - 1) // (prefix_length or self.config.prefix_length)
+
+    def _embed(self, input_ids: Tensor, video: VideoFeatures) -> Tensor:
+        is_video = input_ids == self.config.video_token_id
+        embeds = self.vocabulary.embed(input_ids, self.get_input_embeddings())
+        return embeds.index_put((is_video,), video.prefix.flatten(0, 1).to(embeds)) if is_video.any() else embeds
 
     def _encode(self, pixel_values: Tensor | None, frame_mask: Tensor | None) -> VideoFeatures:
         if pixel_values is None or frame_mask is None:
@@ -224,11 +227,35 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
     ) -> Any:
         """Continue the processor's prompts, by greedy search, beam search or sampling."""
         video = video_features or self._encode(pixel_values, frame_mask)
+        found = self._search(input_ids, video, kwargs)
+        return found.sequences if found else self._generate_stock(input_ids, video, kwargs)
+
+    @torch.no_grad()
+    def generate_with_confidence(self, input_ids: Tensor, video_features: VideoFeatures, **kwargs: Any) -> Found:
+        """The sequences of `generate` and their `confidence`, which most searches give without a second pass."""
+        if found := self._search(input_ids, video_features, kwargs):
+            return found
+        sequences = self._generate_stock(input_ids, video_features, kwargs)
+        return Found(sequences, self.confidence(sequences, video_features))
+
+    def _search(self, input_ids: Tensor, video: VideoFeatures, options: dict[str, Any]) -> Found | None:
+        """What search.py finds, or None if these options need the loops of transformers."""
+        if not can_search(self.generation_config.to_diff_dict() | options, self.vocabulary.speakable):
+            return None
+        input_ids = input_ids.to(self.device)
+        decoder, rows = self.language_model, self.vocabulary.output_rows(self.get_input_embeddings())
+        if not self.vocabulary.fixed_rows and torch.is_autocast_enabled(self.device.type):
+            decoder, rows = cast_once(decoder, rows)
+        decoding = Decoding(decoder, self.vocabulary, rows, self._embed(input_ids, video), video.word_evidence)
+        return super().generate(input_ids, custom_generate=Search(decoding), **options)
+
+    def _generate_stock(self, input_ids: Tensor, video: VideoFeatures, options: dict[str, Any]) -> Any:
         rows = self.vocabulary.output_rows(self.get_input_embeddings())
-        return super().generate(input_ids, video_features=video, output_rows=rows, **kwargs)
+        return super().generate(input_ids, video_features=video, output_rows=rows, **options)
 
     def _expand_inputs_for_generation(self, expand_size: int = 1, **kwargs: Any) -> Any:
-        kwargs["video_features"] = kwargs["video_features"].repeat(expand_size)
+        if "video_features" in kwargs:
+            kwargs["video_features"] = kwargs["video_features"].repeat(expand_size)
         return super()._expand_inputs_for_generation(expand_size=expand_size, **kwargs)
 
     def confidence(self, sequences: Tensor, video_features: VideoFeatures) -> Tensor:

@@ -20,6 +20,7 @@ from .fusion_captioner import FusionCaptioner
 from .processing_video_captioning import VideoCaptioningProcessor
 from .read_ahead import DEFAULT_WORKERS, read_ahead
 from .reader import OpenedVideo, SampledVideo, is_single_video, named_errors, open_video
+from .remote_code import save_remote_code
 from .request import Request
 from .results import Result, Viewing
 from .speech import DEFAULT_SPEECH_MODEL, Transcriber
@@ -82,7 +83,7 @@ class VideoCaptioningPipeline(Pipeline):
         kept = self._captioner
         if not isinstance(kept, ChatCaptioner) or kept.llm.model is not self.model:
             llm = VideoLLM(self.model, self.processor)
-            self._captioner = kept = ChatCaptioner(llm, local_files_only=self.local_files_only)
+            self._captioner = kept = ChatCaptioner(llm, self.quantize, local_files_only=self.local_files_only)
         return kept
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
@@ -161,6 +162,7 @@ class VideoCaptioningPipeline(Pipeline):
         self.model.save_pretrained(save_directory, **kwargs)
         upload = {key: kwargs[key] for key in UPLOAD_OPTIONS if key in kwargs}
         self.processor.save_pretrained(save_directory, **upload)
+        save_remote_code(self, save_directory)
 
 
 def _opened(video: Any) -> AbstractContextManager[OpenedVideo]:

@@ -20,6 +20,12 @@ class OutputRows:
     def score(self, hidden_states: Tensor) -> Tensor:
         return linear(hidden_states, self.weight, self.bias)
 
+    def column_of_token(self, vocab_size: int) -> Tensor:
+        """Each token's place among the rows. Tokens that have no row get distinct places after the last."""
+        columns = torch.arange(vocab_size, device=self.token_ids.device) + len(self.token_ids)
+        columns[self.token_ids] = torch.arange(len(self.token_ids), device=columns.device)
+        return columns
+
 
 class CaptionVocabulary(nn.Module):
     """Reads every token of the decoder, but scores only those that captions use: a fifth of the work."""

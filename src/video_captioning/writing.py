@@ -74,9 +74,9 @@ def continue_prompts(
     rules = CaptionRules(input_ids.shape[1], ngram_size, model.tagger.token_ids, bias)
     processors = LogitsProcessorList([rules, *(options.get("logits_processor") or ())])
     options |= {"no_repeat_ngram_size": 0, "logits_processor": processors}
-    sequences = model.generate(input_ids, attention_mask=torch.ones_like(input_ids), video_features=video, **options)
-    shape = (len(prompts), -1)
-    scores = model.confidence(sequences, video).view(shape).tolist()
+    mask, shape = torch.ones_like(input_ids), (len(prompts), -1)
+    sequences, confidence = model.generate_with_confidence(input_ids, video, attention_mask=mask, **options)
+    scores = confidence.view(shape).tolist()
     results = []
     for candidates, confidences in zip(sequences[:, input_ids.shape[1] :].unflatten(0, shape), scores, strict=True):
         texts = [without_repeats(text) for text in processor.decode_captions(candidates)]
