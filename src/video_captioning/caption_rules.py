@@ -25,7 +25,7 @@ class CaptionRules(LogitsProcessor):
         self.no_repeats = NoRepeatNGramLogitsProcessor(ngram_size) if ngram_size else None
 
     def for_columns(self, token_ids: Tensor, column_of_token: Tensor) -> Self:
-        """The same rules for search.py, which numbers the tokens by their columns in the output head."""
+        """The same rules for caption_search.py, which numbers the tokens by their columns in the output head."""
         rules = copy.copy(self)
         rules.whole_words = column_of_token[self.whole_words]
         rules.bias = None if self.bias is None else self.bias[:, token_ids]

@@ -14,13 +14,13 @@ from transformers.pytorch_utils import Conv1D
 from transformers.utils import ModelOutput
 
 from .boundaries import BoundaryHead
+from .caption_search import Decoding, Found, Search, can_search
 from .cheap_layers import cast_once
 from .checkpoints import VideoCaptioningPreTrainedModel
 from .concepts import ConceptTagger
 from .configuration_video_captioning import VideoCaptioningConfig
 from .features import EncodedFrames, center, encode_frames, pad_frames, pool_frames
 from .fusion import FusionAttention, SpatialAttention
-from .search import Decoding, Found, Search, can_search
 from .tokens import IGNORED_LABEL
 from .vocabulary import CaptionVocabulary, OutputRows
 
@@ -239,7 +239,7 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         return Found(sequences, self.confidence(sequences, video_features))
 
     def _search(self, input_ids: Tensor, video: VideoFeatures, options: dict[str, Any]) -> Found | None:
-        """What search.py finds, or None if these options need the loops of transformers."""
+        """What caption_search.py finds, or None if these options need the loops of transformers."""
         if not can_search(self.generation_config.to_diff_dict() | options, self.vocabulary.speakable):
             return None
         input_ids = input_ids.to(self.device)
