@@ -4,10 +4,12 @@ import torch
 from media import numbered_frames, write_video
 from tiny import colour_frames
 from tiny_llm import save_llava, save_qwen, save_smolvlm
-from transformers import AutoModelForImageTextToText
+from transformers import AutoModelForImageTextToText, pipeline
 from transformers.utils import is_torchvision_available
 
-from video_captioning import video_llm
+from video_captioning import chat_captioner, video_llm
+from video_captioning.annotations import read_captions
+from video_captioning.cli.main import main
 from video_captioning.video_llm import VideoLLM, check_llm_options
 
 SHORT = {"max_new_tokens": 6}
@@ -161,3 +163,43 @@ def test_another_architecture_works_or_says_what_to_install(tmp_path):
     else:
         with pytest.raises(ImportError, match=r"pip install torch==[\d.]+ torchvision"):
             load(folder)
+
+
+def test_the_pipeline_gives_the_same_results_format(llm):
+    captioner = pipeline("video-captioning", model=llm.model.name_or_path, **SHORT)
+    videos = [colour_frames("red"), colour_frames("blue", 1)]
+    expected = llm.describe([llm.read(video) for video in videos], prompt="Why?", **SHORT)
+    assert captioner(videos, prompt="Why?", batch_size=2) == [
+        [{"generated_text": caption.text, "score": pytest.approx(caption.score, rel=1e-3)}] for (caption,) in expected
+    ]
+    with pytest.raises(ValueError, match="cannot do return_contact_sheet"):
+        captioner(videos[0], return_contact_sheet=True)
+
+
+def test_each_event_is_described_from_its_own_frames_and_speech(llm, calls, checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr(chat_captioner, "BUNDLED_MODEL", checkpoint)
+    path = write_video(tmp_path / "a.mp4", np.concatenate([colour_frames(name, 6) for name in ("red", "blue")]), fps=1)
+    (tmp_path / "a.srt").write_text("1\n00:00:07,000 --> 00:00:08,000\nLook up\n")
+    captioner = pipeline("video-captioning", model=llm.model, processor=llm.processor, **SHORT)
+    (result,) = captioner(path, return_timestamps=True, subtitles=tmp_path / "a.srt")
+    assert [chunk["timestamp"] for chunk in result["chunks"]] == [(0, 6), (6, 12)]
+    _, *events = (inputs for inputs, _ in calls)  # the whole video comes first
+    colours = [inputs["pixel_values"][0].mean(dim=(2, 3)).argmax(dim=1).tolist() for inputs in events]
+    assert colours == [[0] * 4, [2] * 4]
+    assert ["Look up" in llm.processor.decode(inputs["input_ids"][0]) for inputs in events] == [False, True]
+
+
+def test_a_folder_job(llm, clips, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(video_llm, "MAX_ANSWER_TOKENS", 6)
+    model = ["--model", llm.model.name_or_path]
+    job = ["caption", str(clips), *model, "--output", str(tmp_path / "labels.csv"), "--prompt"]
+    assert main([*job, "Why?\nSay so."]) == main([*job, "Why?\nSay so."]) == 0
+    assert capsys.readouterr().err == "Keeping the captions of 3 of 3 videos.\n"
+    assert len(read_captions(tmp_path / "labels.csv", allow_empty=True)) == 3
+    for command, cause in (
+        ([*job, "How?"], "--overwrite"),
+        (["caption", str(clips), *model, "--boxes"], "cannot do return_boxes"),
+        (["search", "a light", str(clips), *model], "is a video LLM"),
+    ):
+        assert main(command) == 1
+        assert cause in capsys.readouterr().err

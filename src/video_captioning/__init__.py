@@ -13,6 +13,7 @@ from .pipeline_video_captioning import VideoCaptioningPipeline
 from .processing_video_captioning import VideoCaptioningProcessor
 from .reader import VideoError
 from .subtitles import to_srt, to_vtt
+from .video_index import VideoIndex
 
 __all__ = [
     "BUNDLED_MODEL",
@@ -21,6 +22,7 @@ __all__ = [
     "VideoCaptioningPipeline",
     "VideoCaptioningProcessor",
     "VideoError",
+    "VideoIndex",
     "to_chapters",
     "to_srt",
     "to_vtt",

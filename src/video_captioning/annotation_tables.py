@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from .annotation_files import AnnotationError
 
 _DELIMITERS = ",;\t|"
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 # A line number, and that row's (column, value) pairs.
 Row = tuple[int, list[tuple[str, Any]]]
@@ -43,7 +45,7 @@ def table_rows(path: Path, text: str, header: Header) -> Iterator[Row]:
                 raise AnnotationError(path, cause, line)
             repeats_header = list(map(column_name, cells)) == columns
             if any(cell.strip() for cell in cells) and not repeats_header:
-                yield line, list(zip(columns, cells, strict=False))
+                yield line, list(zip(columns, map(_unguarded, cells), strict=False))
             line = header_line + reader.line_num + 1
     except csv.Error as error:
         raise AnnotationError(path, f"unbalanced double quotes ({error})", line) from error
@@ -52,3 +54,7 @@ def table_rows(path: Path, text: str, header: Header) -> Iterator[Row]:
 def column_name(spelling: str) -> str:
     letters = re.sub(r"[\s_\"-]", "", spelling.lower())
     return "file_name" if letters == "filename" else letters
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell

@@ -8,6 +8,7 @@ from typing import Any
 from .bundled import BUNDLED_MODEL
 from .cues import Cue, spoken_between
 from .events import narrate
+from .fast import fast_model
 from .fusion_captioner import FusionCaptioner
 from .modeling_video_captioning import VideoCaptioningModel
 from .processing_video_captioning import VideoCaptioningProcessor
@@ -22,14 +23,12 @@ from .writing import Caption
 class ChatCaptioner:
     """The chat model writes every caption. The bundled encoder finds the events."""
 
-    def __init__(self, llm: VideoLLM, **hub_options: Any) -> None:
-        self.llm, self.hub_options = llm, hub_options
+    def __init__(self, llm: VideoLLM, quantize: bool = True, **hub_options: Any) -> None:
+        self.llm, self.quantize, self.hub_options = llm, quantize, hub_options
         self.read = llm.read
 
     def check(self, request: Request) -> None:
         check_llm_options({**vars(request), **request.generation})
-        if request.return_contact_sheet:
-            raise ValueError("A video LLM cannot do return_contact_sheet. Use the bundled model for that.")
 
     def sample(self, opened: OpenedVideo, request: Request, span: Span | None = None) -> SampledVideo:
         start, end = span or (0.0, opened.duration)
@@ -57,4 +56,5 @@ class ChatCaptioner:
     @cached_property
     def _watcher(self) -> FusionCaptioner:
         model = VideoCaptioningModel.from_pretrained(BUNDLED_MODEL, **self.hub_options).to(self.llm.model.device)
+        model = fast_model(model) if self.quantize else model
         return FusionCaptioner(model, VideoCaptioningProcessor.from_pretrained(BUNDLED_MODEL))

@@ -5,10 +5,12 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
+
+from .cues import Cue
 
 # Raise this when the tables, or the way that moments and their vectors are made, change.
 INDEX_VERSION = 1
@@ -18,7 +20,7 @@ APPLICATION_ID = int.from_bytes(b"VCap")
 _TABLES = (
     "CREATE TABLE about (folder BLOB NOT NULL, model TEXT NOT NULL)",
     "CREATE TABLE files (name BLOB PRIMARY KEY, stamp TEXT, content BLOB, error BLOB)",
-    "CREATE TABLE moments (content BLOB PRIMARY KEY, cues TEXT NOT NULL, vectors BLOB NOT NULL)",
+    "CREATE TABLE moments (content BLOB PRIMARY KEY, count INTEGER, cues TEXT NOT NULL, vectors BLOB NOT NULL)",
 )
 
 
@@ -35,8 +37,21 @@ class FileRecord:
 class Moments:
     """The moments of one video."""
 
-    cues: Sequence[tuple[float, float, str]]  # start, end and caption
+    cues: Sequence[Cue]
     vectors: np.ndarray  # (moments, size)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """A whole index in memory. Names and cues are decoded only for the few files that a query finds."""
+
+    names: Sequence[bytes]
+    cues: Sequence[str]
+    starts: np.ndarray  # each file's first moment, and then the number of moments
+    vectors: np.ndarray  # those of all the moments, end to end
+
+    def file(self, number: int) -> tuple[str, list[Cue]]:
+        return os.fsdecode(self.names[number]), [Cue(*fields) for fields in json.loads(self.cues[number])]
 
 
 class IndexStore:
@@ -53,19 +68,31 @@ class IndexStore:
             self._check(database, folder, model)
 
     def files(self) -> dict[str, FileRecord]:
+        # Another process may have dropped a file's moments just before its record was added.
+        query = "SELECT * FROM files WHERE error NOT NULL OR content IN (SELECT content FROM moments)"
         with self._transaction() as database:
             return {
                 os.fsdecode(name): FileRecord(stamp, content, error and os.fsdecode(error))
-                for name, stamp, content, error in database.execute("SELECT * FROM files ORDER BY name")
+                for name, stamp, content, error in database.execute(query)
             }
 
-    def videos(self) -> Iterator[tuple[str, Moments]]:
-        """Each readable file's name and moments."""
+    def catalogue(self) -> Catalogue:
+        """All the moments, in the order of their files' names."""
         with self._transaction() as database:
-            rows = database.execute("SELECT name, cues, vectors FROM files JOIN moments USING (content) ORDER BY name")
-            for name, text, vectors in rows:
-                cues = json.loads(text)
-                yield os.fsdecode(name), Moments(cues, np.frombuffer(vectors, "<f2").reshape(len(cues), -1))
+            database.execute("BEGIN")  # both queries must see the same files
+            source = "FROM files JOIN moments USING (content)"
+            (size,) = database.execute(f"SELECT total(length(vectors)) {source}").fetchone()
+            names, cues, starts, end = [], [], [0], 0
+            vectors = bytearray(int(size))
+            for name, count, text, blob in database.execute(
+                f"SELECT name, count, cues, vectors {source} ORDER BY name"
+            ):
+                names.append(name)
+                cues.append(text)
+                starts.append(starts[-1] + count)
+                vectors[end : end + len(blob)] = blob
+                end += len(blob)
+        return Catalogue(names, cues, np.array(starts), np.frombuffer(vectors, "<f2"))
 
     def revision(self) -> bytes:
         """SQLite's file change counter, which every write by any process raises."""
@@ -81,8 +108,9 @@ class IndexStore:
             row = (os.fsencode(name), record.stamp, record.content, record.error and os.fsencode(record.error))
             database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", row)
             if moments:
-                values = (record.content, json.dumps(moments.cues), moments.vectors.astype("<f2").tobytes())
-                database.execute("INSERT INTO moments VALUES (?, ?, ?)", values)
+                cues, vectors = json.dumps(list(map(astuple, moments.cues))), moments.vectors.astype("<f2").tobytes()
+                values = (record.content, len(moments.cues), cues, vectors)
+                database.execute("INSERT OR REPLACE INTO moments VALUES (?, ?, ?, ?)", values)
 
     def remove(self, names: Iterable[str]) -> None:
         """Forget files. Their moments stay until `drop_unused`, in case they turn up under another name."""

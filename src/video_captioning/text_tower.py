@@ -9,6 +9,8 @@ from transformers import AutoTokenizer, SiglipTextModel
 from .backbones import fetch_backbone, without_progress_bars
 from .configuration_video_captioning import VideoCaptioningConfig
 
+MAX_TOKEN_CHARACTERS = 50
+
 
 class TextTower(SiglipTextModel):
     """Loads the text half of a SigLIP checkpoint without reporting the image half as unexpected."""
@@ -26,6 +28,13 @@ class SentenceEncoder:
         self.tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, cache_dir=cache_dir)
         with without_progress_bars():
             self.tower = TextTower.from_pretrained(fetch_backbone(name, revision, cache_dir=cache_dir)).to(device)
+
+    def check_length(self, sentence: str) -> None:
+        """Refuse a sentence whose end the tower would not read."""
+        limit = self.tower.config.max_position_embeddings
+        text = as_siglip_reads(sentence[: limit * MAX_TOKEN_CHARACTERS])
+        if len(sentence) > limit * MAX_TOKEN_CHARACTERS or len(self.tokenizer(text, verbose=False).input_ids) > limit:
+            raise ValueError(f"{sentence[:40]!r}... is longer than the {limit} tokens that the text encoder reads.")
 
     @torch.no_grad()
     def __call__(self, sentences: Sequence[str]) -> Tensor:

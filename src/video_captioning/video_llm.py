@@ -28,7 +28,7 @@ STYLE_PROMPTS = {
 MAX_ANSWER_TOKENS = 256  # for a prompt of the user's
 MAX_SPEECH_WORDS = 400
 MAX_FRAME_SIDE = 768  # for models that take frames of any size
-BUNDLED_ONLY_OPTIONS = ("return_boxes", "return_triplet", "triplet")
+BUNDLED_ONLY_OPTIONS = ("return_boxes", "return_contact_sheet", "return_triplet", "triplet")
 # These accept several tokens in a step, which the score cannot follow.
 ASSISTED_OPTIONS = ("assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens")
 

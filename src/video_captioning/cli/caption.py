@@ -1,26 +1,24 @@
 """`video-captioning caption`: say what happens in each video, from one file to a whole tree."""
 
 import argparse
-import hashlib
 import os
 import sys
-from collections import deque
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-import torch
 from tqdm.auto import tqdm
 
-from ..bundled import BUNDLED_MODEL, BUNDLED_NAME
-from ..checkpoints import is_backbone_weight
 from ..folders import find_videos
-from ..reader import SampledVideo
+from ..read_ahead import DEFAULT_WORKERS
+from ..request import Request
 from ..sources import describe
-from ..tokens import DEFAULT_STYLE
-from .destinations import Destination, Sidecars, Table, Terminal
-from .options import add_model_arguments, load_captioner, progress
+from ..subtitles import one_line, read_subtitles
+from .destinations import Destination, Document, Sidecars, Table, Terminal
+from .documents import TIMED_FORMATS, printable
+from .options import EVENT_OPTIONS, add_model_arguments, load_captioner, pipeline_options, positive_integer, progress
+from .origin import describe_origin, extra_columns
+from .outcomes import caption_each
 from .rows import Row, RowFile
+from .sheet_files import SheetFiles
 from .team import Team
 
 TABLE_FORMATS = ("jsonl", "csv")
@@ -28,45 +26,67 @@ SIDECAR_ERRORS_NAME = "captions.errors.jsonl"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a video, an image, a folder or an http(s) URL")
-    parser.add_argument(
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="a video, an image, a folder or an http(s) URL")
+    add(
         "--format",
-        choices=("text", "json", *TABLE_FORMATS, "sidecar"),
+        choices=("text", "json", *TABLE_FORMATS, "sidecar", *TIMED_FORMATS),
         help="sidecar writes clip.txt beside each clip (default: by --output's extension, or text)",
     )
-    parser.add_argument("--output", type=Path, metavar="FILE", help="a .jsonl or .csv file to write or continue")
-    parser.add_argument("--prefix", default="", metavar="TEXT", help="a trigger word to put before each caption")
-    parser.add_argument("--overwrite", action="store_true", help="replace captions that this run would not write")
-    parser.add_argument("--errors", type=Path, metavar="FILE", help="where to list unreadable files, as JSON Lines")
+    add("--output", type=Path, metavar="FILE", help="a table to write or continue, or one video's subtitles")
+    add("--prefix", default="", metavar="TEXT", help="a trigger word to put before each caption")
+    add("--overwrite", action="store_true", help="replace captions that this run would not write")
+    add("--errors", type=Path, metavar="FILE", help="where to list unreadable files, as JSON Lines")
+    add("--num-workers", type=positive_integer, default=DEFAULT_WORKERS, metavar="N", help="threads that read ahead")
+
+    add = parser.add_argument_group("more than a caption").add_argument
+    add("--timestamps", dest="return_timestamps", action="store_true", help="timed events and a paragraph")
+    add("--boxes", dest="return_boxes", action="store_true", help="where and when each named thing is seen")
+    add("--return-triplet", action="store_true", help="the subject, verb and object")
+    add("--contact-sheet", type=Path, metavar="PATH", help="save the evidence as a picture, or in a folder")
+
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--subtitles", type=Path, metavar="FILE", help="an SRT or VTT file of what is said in the one video")
+    add("--subtitles-beside", action="store_true", help="take what is said from clip.srt or clip.vtt")
     add_model_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     """Write each caption as it is ready. A file that cannot be read is reported, and the others go on."""
-    team = Team()
-    args.format, args.device = _format(args, team), team.own_device(args.device)
-    args.prefix = " ".join(args.prefix.split())
-    videos = _expand(args.paths)
+    team, videos = Team(), _expand(args.paths)
+    _settle(args, team, is_single=videos == args.paths[:1])
+    request = Request.from_options(pipeline_options(args))
     captioner = load_captioner(args)
-    origin = _origin(args, captioner)
-    destination, errors = _destination(args, origin, with_names=videos != args.paths[:1]), _error_list(args)
+    captioner.captioner.check(Request(subtitles="beside" if args.subtitles_beside else args.subtitles))
+    is_recorded = args.output or args.contact_sheet or args.beside or args.format in ("json", *TABLE_FORMATS)
+    origin = describe_origin(args, request, captioner) if is_recorded else {}
+    destination, errors = _destination(args, request, origin, videos), _error_list(args)
+    sheets = SheetFiles(args.contact_sheet, origin, args.overwrite) if args.contact_sheet else None
 
     def plan() -> list[str]:
         if errors and any("error" not in row for row in errors):
             raise ValueError(f"{errors.path} is not a list of errors. Choose another file with --errors.")
         pending = destination.plan(videos)
+        if sheets:
+            sheets.plan(videos, pending)
         if errors:
             errors.path.unlink(missing_ok=True)  # every file that failed is tried again
         if len(pending) < len(videos):
             print(f"Keeping the captions of {len(videos) - len(pending)} of {len(videos)} videos.", file=sys.stderr)
         return pending
 
-    share, captioned = team.share(plan), 0
-    for video, row in _caption_each(captioner, progress(share, team.is_leader), args, destination, errors):
+    share, failures = team.share(plan), 0
+    outcomes = zip(share, caption_each(captioner, share, request, args, destination.check), strict=True)
+    for video, outcome in progress(outcomes, team.is_leader, len(share)):
         with tqdm.external_write_mode():
-            destination.write(video, row | origin)
-        captioned += 1
-    failures = team.total(len(share) - captioned)
+            if isinstance(outcome, ValueError):
+                failures += 1
+                _report(video, outcome, errors)
+                continue
+            if sheets:
+                outcome["contact_sheet"] = sheets.save(video, outcome["contact_sheet"])
+            destination.write(video, outcome | origin)
+    failures = team.total(failures)
     if not team.is_leader:
         return 0  # a launcher stops every process as soon as one fails
     destination.finish()
@@ -74,30 +94,6 @@ def run(args: argparse.Namespace) -> int:
         errors.tidy()
         print(f"{failures} of {len(videos)} videos failed; {errors.path} lists them.", file=sys.stderr)
     return 1 if failures else 0
-
-
-def _caption_each(
-    captioner: Any, videos: Iterable[str], args: argparse.Namespace, destination: Destination, errors: RowFile | None
-) -> Iterator[tuple[str, Row]]:
-    waiting: deque[tuple[str, float]] = deque()
-
-    def readable() -> Iterator[SampledVideo]:
-        for video in videos:
-            try:
-                destination.check(video)
-                sampled = captioner.processor.read(video, args.num_frames)
-            except ValueError as error:
-                tqdm.write(f"error: {error}", file=sys.stderr)
-                if errors:
-                    errors.append({"file_name": describe(video), "error": str(error)})
-            else:
-                waiting.append((video, sampled.duration))
-                yield sampled
-
-    for (result,) in captioner(readable()):
-        video, duration = waiting.popleft()
-        caption = f"{args.prefix} {result['generated_text']}".strip()
-        yield video, {"caption": caption, "score": round(result["score"], 3), "duration": round(duration, 3)}
 
 
 def _expand(paths: list[str]) -> list[str]:
@@ -113,48 +109,64 @@ def _expand(paths: list[str]) -> list[str]:
     return list(videos)
 
 
-def _format(args: argparse.Namespace, team: Team) -> str:
-    chosen = args.format or (args.output.suffix.lower().lstrip(".") if args.output else "text")
-    if args.output and (chosen not in TABLE_FORMATS or args.output.is_dir()):
-        raise ValueError(f"--output {args.output} must be a .jsonl or .csv file. Redirect text or json with >.")
-    if team.size > 1 and not args.output and chosen != "sidecar":
+def _settle(args: argparse.Namespace, team: Team, is_single: bool) -> None:
+    """Fill in what the options imply, and refuse those that do not go together, before the model loads."""
+    args.format = args.format or (args.output.suffix.lower().lstrip(".") if args.output else "text")
+    is_timed = args.format in TIMED_FORMATS
+    args.beside = args.format == "sidecar" or (is_timed and not is_single)
+    args.return_timestamps |= is_timed or any(getattr(args, name) is not None for name in EVENT_OPTIONS)
+    args.return_contact_sheet = args.contact_sheet is not None
+    args.device, args.prefix = team.own_device(args.device), one_line(args.prefix)
+
+    if args.output and is_timed and not is_single:
+        raise ValueError(f"With several videos, --format {args.format} writes beside each. Leave out --output.")
+    if args.output and (args.format not in (*TABLE_FORMATS, *TIMED_FORMATS) or args.output.is_dir()):
+        raise ValueError(
+            f"--output {args.output} must be a .jsonl, .csv, .vtt or .srt file. Redirect text or json with >."
+        )
+    if team.size > 1 and not args.output and not args.beside:
         raise ValueError("Several processes need --output or --format sidecar.")
-    return chosen
+    if (is_timed or args.beside) and (args.return_boxes or args.return_triplet):
+        raise ValueError(f"--format {args.format} has no place for boxes or triplets. Use text, json, jsonl or csv.")
+    if is_timed and args.prefix:
+        raise ValueError(f"--prefix goes before a whole video's caption, which --format {args.format} does not have.")
+    if args.subtitles:
+        if not is_single:
+            raise ValueError("--subtitles belongs to one video. For several, use --subtitles-beside.")
+        read_subtitles(args.subtitles)
+    _check_distinct({"--output": args.output, "--errors": args.errors, "--contact-sheet": args.contact_sheet}, args)
 
 
-def _destination(args: argparse.Namespace, origin: Row, with_names: bool) -> Destination:
-    if args.format == "sidecar":
-        return Sidecars(origin, args.overwrite)
+def _check_distinct(outputs: dict[str, Path | None], args: argparse.Namespace) -> None:
+    """Not even --overwrite lets an output replace an input or another output."""
+    taken = {os.path.realpath(path): "an input" for path in (*args.paths, args.subtitles) if path}
+    for option, path in outputs.items():
+        if path and not path.is_dir() and taken.setdefault(os.path.realpath(path), option) != option:
+            raise ValueError(f"{option} and {taken[os.path.realpath(path)]} must be different files.")
+
+
+def _destination(args: argparse.Namespace, request: Request, origin: Row, videos: list[str]) -> Destination:
+    if args.beside:
+        return Sidecars(args.format, origin, args.overwrite)
+    if args.output and args.format in TIMED_FORMATS:
+        return Document(args.output, args.format, args.overwrite)
     if args.output:
-        return Table(args.output, args.format == "csv", origin, args.overwrite)
-    return Terminal(args.format, with_names)
+        return Table(RowFile(args.output, args.format == "csv", extra_columns(request)), origin, args.overwrite)
+    return Terminal(args.format, videos != args.paths[:1], extra_columns(request))
 
 
 def _error_list(args: argparse.Namespace) -> RowFile | None:
     if args.errors:
-        if args.output and args.errors.resolve() == args.output.resolve():
-            raise ValueError("--errors and --output must be different files.")
         return RowFile(args.errors)
-    if args.output:
+    if args.output and args.format in TABLE_FORMATS:
         return RowFile(args.output.with_suffix(".errors.jsonl"))
     folders = [Path(path) for path in args.paths if Path(path).is_dir()]
-    return RowFile(folders[0] / SIDECAR_ERRORS_NAME) if args.format == "sidecar" and folders else None
+    return RowFile(folders[0] / SIDECAR_ERRORS_NAME) if args.beside and folders else None
 
 
-def _origin(args: argparse.Namespace, captioner: Any) -> Row:
-    """What decides a caption besides the video. Weights are hashed, since a folder can be trained again."""
-    model, weights = captioner.model, hashlib.sha256()
-    for name, weight in model.state_dict().items():
-        if model.config.self_contained or not is_backbone_weight(name):
-            weights.update(weight.cpu().flatten().view(torch.uint8).numpy())
-    name = BUNDLED_NAME if model.name_or_path == BUNDLED_MODEL else Path(model.name_or_path).resolve().name
-    settings = {
-        "style": args.style or DEFAULT_STYLE,
-        "frames": args.num_frames or captioner.processor.num_frames,
-        "beams": args.num_beams or model.generation_config.num_beams,
-        "prefix": args.prefix,
-    }
-    return {
-        "model": f"{name.lstrip('=+-@')}@{weights.hexdigest()[:8]}",
-        "settings": ", ".join(f"{key}={value}" for key, value in settings.items() if value),
-    }
+def _report(video: str, error: ValueError, errors: RowFile | None) -> None:
+    name = describe(video)
+    message = str(error) if name in str(error) or repr(name) in str(error) else f"{name}: {error}"
+    print(f"error: {printable(message)}", file=sys.stderr)
+    if errors:
+        errors.append({"file_name": name, "error": message})

@@ -5,11 +5,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from . import caption, demo, evaluate, publish
+from . import caption, demo, evaluate, publish, search
 
 COMMANDS = {
     "caption": (caption, "say what happens in each video"),
     "evaluate": (evaluate, "score a model or a predictions file against reference captions"),
+    "search": (search, "find the files and moments in a folder that a sentence describes"),
     "demo": (demo, "open a page that captions uploaded videos"),
     "publish": (publish, "upload a model, its card and the demo to the Hugging Face Hub"),
 }

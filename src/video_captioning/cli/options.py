@@ -1,19 +1,26 @@
-"""The model options that every command shares, and the pipeline that they describe."""
+"""The model options that the commands share, and the pipeline that they describe."""
 
 import argparse
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from tqdm.auto import tqdm
-from transformers import AutoConfig, pipeline
+from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, pipeline
 
+from ..backbones import without_progress_bars
 from ..bundled import BUNDLED_NAME, locate_model
-from ..configuration_video_captioning import VideoCaptioningConfig
+from ..request import EVENT_METHODS
+from ..speech import DEFAULT_SPEECH_MODEL
 from ..tokens import STYLES
 
-CALL_OPTIONS = ("style", "num_frames", "num_beams", "batch_size")
+EVENT_OPTIONS = ("event_method", "min_event_duration", "max_events")
+# The arguments that go to `pipeline()` under their own names, in the commands that have them.
+PIPELINE_OPTIONS = (
+    *("quantize", "style", "num_frames", "num_beams", "prompt", "triplet", "batch_size"),
+    *("use_speech", "speech_model", "return_timestamps", *EVENT_OPTIONS),
+    *("return_boxes", "return_triplet", "return_contact_sheet"),
+)
 
 
 def positive_integer(text: str) -> int:
@@ -22,36 +29,56 @@ def positive_integer(text: str) -> int:
     return int(text)
 
 
+def add_loading_arguments(parser: argparse.ArgumentParser) -> None:
+    """Which model, and how it computes."""
+    add = parser.add_argument_group("model").add_argument
+    add("--model", default=BUNDLED_NAME, help="a folder or Hub id (default: the bundled model)")
+    add("--device", help="such as cpu, cuda or cuda:1 (default: a GPU if there is one)")
+    add("--dtype", choices=("float32", "bfloat16", "float16"), help="default: the model's own")
+    add("--no-quantize", dest="quantize", action="store_false", help="the plain path: slower, in --dtype throughout")
+
+
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("model")
-    group.add_argument("--model", default=BUNDLED_NAME, help="a folder or Hub id (default: the bundled model)")
-    group.add_argument("--device", help="such as cpu, cuda or cuda:1 (default: a GPU if there is one)")
-    group.add_argument("--dtype", choices=("float32", "bfloat16", "float16"), help="default: the model's own")
-    group.add_argument("--style", choices=STYLES, help="default: detailed")
-    group.add_argument("--num-frames", type=positive_integer, metavar="N", help="frames to look at in each video")
-    group.add_argument("--num-beams", type=positive_integer, metavar="N", help="1 is greedy search")
-    group.add_argument("--batch-size", type=positive_integer, default=8, metavar="N", help="default: 8")
+    """Those of `add_loading_arguments`, and all that decides the words."""
+    add_loading_arguments(parser)
+    add = parser.add_argument_group("captions").add_argument
+    add("--style", choices=STYLES, help="default: detailed")
+    add("--prompt", metavar="TEXT", help="what to ask a video LLM, in place of the style")
+    add("--triplet", metavar="TEXT", help='write about a subject, verb and object: "man, ride, horse", or auto')
+    add("--num-frames", type=positive_integer, metavar="N", help="frames to look at in each video")
+    add("--num-beams", type=positive_integer, metavar="N", help="1 is greedy search")
+    add("--batch-size", type=positive_integer, default=8, metavar="N", help="default: 8")
+    add("--use-speech", action="store_true", help="transcribe what is said, and caption with its help")
+    add("--speech-model", metavar="NAME", help=f"the Whisper model (default: {DEFAULT_SPEECH_MODEL})")
+
+    add = parser.add_argument_group("timed events").add_argument
+    add("--event-method", choices=EVENT_METHODS, help="default: parallel")
+    add("--min-event-duration", type=float, metavar="SECONDS", help="shorter events join a neighbour")
+    add("--max-events", type=positive_integer, metavar="N", help="join events until a video has at most N")
+
+
+def pipeline_options(args: argparse.Namespace) -> dict[str, Any]:
+    options = {name: value for name in PIPELINE_OPTIONS if (value := getattr(args, name, None)) is not None}
+    if "speech_model" in options:
+        options.update(use_speech=True, speech_model=locate_model(args.speech_model))
+    return options
 
 
 def load_captioner(args: argparse.Namespace) -> Any:
     """The pipeline, with the command's options as its defaults."""
-    options = {name: getattr(args, name) for name in CALL_OPTIONS if getattr(args, name) is not None}
+    options = pipeline_options(args)
     device = _checked_device(args.device) if args.device else None
     model = locate_model(args.model)
-    kind = AutoConfig.from_pretrained(model, trust_remote_code=False).model_type
-    if kind != VideoCaptioningConfig.model_type:
-        raise ValueError(f"{args.model} is a {kind} model, not a video-captioning one.")
-    return pipeline("video-captioning", model=model, device=device, dtype=args.dtype or "auto", **options)
+    config = AutoConfig.from_pretrained(model, trust_remote_code=False)
+    if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        raise ValueError(f"{args.model} is a {config.model_type} model, not a video-captioning one or a video LLM.")
+    with without_progress_bars():
+        return pipeline("video-captioning", model=model, device=device, dtype=args.dtype or "auto", **options)
 
 
-def caption_files(args: argparse.Namespace, paths: Iterable[Path]) -> Iterator[list[dict[str, Any]]]:
-    """The pipeline's result for each path, in order."""
-    return load_captioner(args)(progress(paths))
-
-
-def progress(videos: Iterable[Any], shown: bool = True) -> Iterable[Any]:
+def progress(videos: Iterable[Any], shown: bool = True, total: int | None = None) -> Iterable[Any]:
     """A bar with the time left, on a terminal only. Videos arrive in batches, so the rate is the overall mean."""
-    return tqdm(videos, unit="video", delay=2, smoothing=0, disable=None if shown else True, leave=False)
+    return tqdm(videos, total=total, unit="video", delay=2, smoothing=0, disable=None if shown else True, leave=False)
 
 
 def _checked_device(name: str) -> torch.device:

@@ -7,16 +7,19 @@ from typing import Any
 
 import datasets
 
-from ..annotations import CAPTION_COLUMNS, METADATA_NAMES, find_metadata, read_captions
+from ..annotation_files import read_text, tidy_text
+from ..annotations import CAPTION_COLUMNS, METADATA_NAMES, find_metadata, is_caption_file, read_captions
+from ..benchmark_captions import is_benchmark_file
 from ..bundled import HUB_ID
 from ..dataset_columns import MEDIA_COLUMNS, undecoded
 from ..folders import SidecarNames, find_videos
-from ..reader import VideoError
+from ..reader import VideoError, named_errors
+from ..sources import describe, open_source
 from ..timelines import is_timelines
 from ..words import is_coarse
 from .crowd_text import repair
 from .embedding import Embedder, Media
-from .groups import Group, kept_indices, report_unreadable
+from .groups import PROBLEMS_SHOWN, Group, kept_indices, report_unreadable
 from .recipe import Source
 from .timed_sources import narrated_groups, timeline_groups
 
@@ -42,7 +45,7 @@ def load_groups(source: Source, data_dir: Path, embedder: Embedder, timeline_fra
 
 
 def _clip_groups(path: Path, source: Source, embedder: Embedder) -> list[Group]:
-    rows = _videofolder_rows(path)
+    rows = _videofolder_rows(path, source.split)
     if rows and source.where:
         raise ValueError(f"{path}: `where` filters datasets and text files, not a videofolder.")
     rows = rows or _dataset_rows(path, source)
@@ -62,35 +65,20 @@ def _clip_groups(path: Path, source: Source, embedder: Embedder) -> list[Group]:
     )
 
 
-def _videofolder_rows(path: Path) -> list[dict[str, Any]]:
+def _videofolder_rows(path: Path, split: str) -> list[dict[str, Any]]:
     """Rows from a caption file that names videos, or from sidecars. Any other source has none."""
-    if _names_videos(path):
-        folder = find_metadata(path).parent
-        return [{"video": folder / name, "captions": captions} for name, captions in read_captions(path).items()]
+    if is_caption_file(path):
+        file = find_metadata(path)
+        captions = read_captions(file, split=split if is_benchmark_file(file) else None)  # no other kind has splits
+        return [{"video": file.parent / name, "captions": texts} for name, texts in captions.items()]
     sidecar = SidecarNames()
     sidecars = {video: sidecar(video) for video in find_videos(path)} if path.is_dir() else {}
-    if missing := [str(text) for text in sidecars.values() if not text.is_file()]:
+    if missing := [f"\n  {text}" for text in sidecars.values() if not text.is_file()]:
         raise ValueError(
             f"{path} has no {' or '.join(METADATA_NAMES)}, and {len(missing)} of its {len(sidecars)} videos "
-            f"have no caption beside them, such as {missing[0]}."
+            f"have no caption beside them, such as:{''.join(missing[:PROBLEMS_SHOWN])}"
         )
-    return [{"video": Path(video), "captions": _read_sidecar(text)} for video, text in sidecars.items()]
-
-
-def _names_videos(path: Path) -> bool:
-    if path.is_dir():
-        return any(child.name.lower() in METADATA_NAMES for child in path.iterdir())
-    if path.suffix.lower() == ".jsonl" and path.is_file():
-        with path.open("rb") as file:
-            return b'"file_name"' in next((line for line in file if line.strip()), b"").lower()
-    return path.suffix.lower() == ".csv"
-
-
-def _read_sidecar(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path}: the text is not UTF-8; save the file as UTF-8.") from error
+    return [{"video": Path(video), "captions": tidy_text(read_text(text))} for video, text in sidecars.items()]
 
 
 def _dataset_rows(path: Path, source: Source) -> datasets.Dataset:
@@ -99,7 +87,7 @@ def _dataset_rows(path: Path, source: Source) -> datasets.Dataset:
         if path.is_file():
             builder = TEXT_FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
             if builder is None:
-                raise ValueError(f"{path}: a file source must end in {', '.join(TEXT_FORMATS)} or .csv.")
+                raise ValueError(f"{path} is not a caption file, and does not end in {', '.join(TEXT_FORMATS)}.")
             options = {"encoding": "utf-8-sig"} if builder == "text" else {}
             rows = datasets.load_dataset(builder, data_files=str(path), split="train", **options)
         elif path.is_dir() or re.fullmatch(HUB_ID, source.path):
@@ -126,10 +114,11 @@ def _as_trained(captions: list[str], source: Source) -> list[str]:
 
 
 def _media(cell: Any) -> Media:
-    if isinstance(cell, dict):
-        cell = cell["bytes"] or cell["path"]
     if not cell:
         raise VideoError("the row has no video")
+    if isinstance(cell, dict):  # the cache knows a video by its content, wherever the dataset keeps that
+        with named_errors(describe(cell)), open_source(cell) as file:
+            return file.read()
     return cell if isinstance(cell, bytes) else Path(cell)
 
 
