@@ -1,15 +1,20 @@
 """The demo through its API and in a real headless Chromium."""
 
 import json
+import os
+import re
 import shutil
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pytest
+import safehttpx
 from gradio import processing_utils
-from gradio.route_utils import delete_files_created_by_app
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from media import numbered_frames, write_sound, write_video
@@ -18,10 +23,11 @@ from tiny import CAPTIONS, COLOURS, colour_frames
 
 from video_captioning.demo import markup
 from video_captioning.demo.limits import Limits
-from video_captioning.demo.page import EXAMPLES
 from video_captioning.demo.playback import make_playback
 from video_captioning.demo.server import serving
+from video_captioning.demo.storage import sweep
 from video_captioning.reader import open_video, read_video
+from video_captioning.scanning import progress_bar
 
 LIMITS = Limits(megabytes=1, seconds=30)
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -30,6 +36,15 @@ PATIENCE_MILLISECONDS = 120_000
 SHOWN_CUE = (
     "text => [...document.querySelector('.player video').textTracks[0].activeCues].some(cue => cue.text == text)"
 )
+# On a busy machine, a recording of a fixed time can be empty.
+COUNT_RECORDED_PARTS = """() => {
+  const start = MediaRecorder.prototype.start;
+  MediaRecorder.prototype.start = function (...options) {
+    Object.assign(window, { recorder: this, recordedParts: 0 });
+    this.addEventListener("dataavailable", ({ data }) => (window.recordedParts += data.size > 0));
+    start.apply(this, options);
+  };
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -128,28 +143,73 @@ def test_bad_uploads_get_plain_errors_without_the_servers_folders(demo, client, 
         assert demo.GRADIO_CACHE not in str(raised.value)
 
 
-def test_the_server_enforces_the_size_limit(demo):
-    response = httpx.post(f"{demo.local_api_url}upload", files={"files": ("big.mp4", bytes(2_000_000))})
-    assert response.status_code == 413
-
-
 def call(demo, *data):
     """The reply to a request that no client has tidied."""
     event = httpx.post(f"{demo.local_api_url}call/caption", json={"data": data}).json()["event_id"]
     return httpx.get(f"{demo.local_api_url}call/caption/{event}", timeout=60).text
 
 
-def test_it_fetches_no_url_that_a_visitor_names(demo, client, clips, monkeypatch):
-    fetched = []
-    # Gradio itself refuses loopback addresses, so what counts is that its download is never reached.
-    monkeypatch.setattr(processing_utils, "async_ssrf_protected_download", lambda url, **_: fetched.append(url))
-    url = f"{demo.local_url}favicon.ico"
+class Recorder(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        self.send_response(200)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def recorder(monkeypatch):
+    """A server that notes each request. Gradio takes it for a public one, as it would otherwise refuse loopback."""
+
+    async def own_addresses(hostname):
+        return ["127.0.0.1"]
+
+    monkeypatch.setattr(safehttpx, "async_resolve_public_ips", own_addresses)
+    with HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_it_fetches_no_url_that_a_visitor_names(demo, client, recorder, tmp_path):
+    url = f"http://127.0.0.1:{recorder.server_port}/clip.mp4"
     with pytest.raises(AppError, match="does not fetch URLs"):
         client.predict(handle_file(url), api_name="/caption")
-    assert "event: error" in call(demo, None, handle_file(url))
-    assert not fetched
+    for data in ((url, "concise"), ({"path": url}, "concise"), (None, handle_file(url)), (None, [handle_file(url)])):
+        assert "event: error" in call(demo, *data)
     for route in (f"file={url}", f"file/{url}", f"proxy={url}", "process_recording", "deep_link?session_hash=a"):
         assert httpx.get(f"{demo.local_api_url}{route}").text == "This page does not offer that."
+    for playlist in (f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{url}\n", f"ffconcat version 1.0\nfile {url}\n"):
+        (tmp_path / "playlist.m3u8").write_text(playlist)
+        with pytest.raises(AppError, match="not a video"):
+            client.predict(handle_file(tmp_path / "playlist.m3u8"), api_name="/caption")
+    assert recorder.requests == []
+
+    processing_utils.ssrf_protected_download(url, str(tmp_path))  # what Gradio does when nothing stops it
+    assert recorder.requests == ["/clip.mp4"]
+
+
+def test_uploads_are_deleted_in_time_even_those_refused_for_their_size(captioner, story):
+    with serving(captioner, Limits(megabytes=1, file_lifetime_seconds=1)) as page:
+        folder = Path(page.GRADIO_CACHE)
+        examples = set(folder.rglob("*"))
+        for content, status in ((story.read_bytes(), 200), (bytes(2_000_000), 413)):
+            assert httpx.post(f"{page.local_api_url}upload", files={"files": ("a.mp4", content)}).status_code == status
+        deadline = time.monotonic() + PATIENCE_MILLISECONDS / 1000
+        while set(folder.rglob("*")) != examples and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert set(folder.rglob("*")) == examples != set()
+
+
+def test_a_sweep_leaves_young_files(tmp_path):
+    for name, age in (("old", 100), ("young", 0)):
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, (time.time() - age,) * 2)
+    sweep(tmp_path, age=50)
+    assert [path.name for path in tmp_path.iterdir()] == ["young"]
 
 
 def test_files_that_were_not_uploaded_are_neither_read_nor_listed(demo, clips):
@@ -171,7 +231,7 @@ def test_files_that_were_not_uploaded_are_neither_read_nor_listed(demo, clips):
     ],
 )
 def test_playback_keeps_the_picture_and_the_clock(tmp_path, name, options, is_preview):
-    path = write_video(tmp_path / name, numbered_frames(12), **options)
+    path = write_video(tmp_path / name, numbered_frames(13), **options)
     with open_video(path) as video:
         playback = make_playback(video, tmp_path)
     original, played = read_video(path, 3), read_video(playback.path, 3)
@@ -198,7 +258,7 @@ def test_two_visitors_watch_seek_and_download_their_own_results(demo, visit, sto
     first.locator(".events button").last.click()
     first.wait_for_function(SHOWN_CUE, arg=CAPTIONS["blue"])
     assert first.locator(".player video").evaluate("video => (video.pause(), video.currentTime)") >= 9
-    first.wait_for_function("document.querySelector('#sheet img')?.naturalWidth")
+    first.wait_for_function("document.querySelector('.sheet img')?.naturalWidth")
     downloads = {}
     for kind in ("VTT", "SRT", "JSON"):
         with first.expect_download() as download:
@@ -221,20 +281,54 @@ def test_two_visitors_watch_seek_and_download_their_own_results(demo, visit, sto
     expect(second.locator(".problem")).to_contain_text("Cannot read notes.mp4: it is not a video")
     expect(second.locator(".player")).to_be_hidden()
 
-    delete_files_created_by_app(demo, age=0)  # the sweep that Gradio runs on a timer
-    assert {path.name for path in Path(demo.GRADIO_CACHE).rglob("*.*")} <= {path.name for path in EXAMPLES.iterdir()}
+    for upload in Path(demo.GRADIO_CACHE).rglob(story.name):
+        upload.unlink()
     describe(first)
     expect(first.locator(".problem")).to_contain_text("Upload it again")
     second.locator(".gallery-item").last.click()
     expect(second.locator(".player video")).to_be_visible()
 
 
+def test_a_visitor_sees_progress_and_the_next_one_waits(visit, captioner, clips, monkeypatch):
+    released, narrate = threading.Event(), captioner._narrate
+
+    def held_up(*arguments):
+        with progress_bar("Watching", 40, "s") as progress:
+            progress.update(7)
+            released.wait(PATIENCE_MILLISECONDS / 1000)
+        return narrate(*arguments)
+
+    monkeypatch.setattr(captioner, "_narrate", held_up)
+    first, second = visit(), visit()
+    try:
+        describe(first, clips / "green.mp4")
+        expect(first.get_by_text("7/40")).to_be_visible()
+        describe(second, clips / "blue.mp4")
+        expect(second.get_by_text("queue: 1/1")).to_be_visible()
+    finally:
+        released.set()
+    expect(first.locator(".caption")).to_have_text(CAPTIONS["green"])
+    expect(second.locator(".caption")).to_have_text(CAPTIONS["blue"])
+
+
+def test_mistakes_are_explained_on_a_phone(visit, tmp_path):
+    page = visit()
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.get_by_role("button", name="Describe").click()
+    expect(page.locator(".problem")).to_have_text("Choose a video first.")
+    expect(page.locator(".problem")).to_be_in_viewport()
+    (tmp_path / "big.mp4").write_bytes(bytes(2_000_000))
+    page.locator("#upload input[type=file]").set_input_files(tmp_path / "big.mp4")
+    expect(page.locator(".toast-body")).to_contain_text(re.compile("size.* 1", re.IGNORECASE))
+
+
 def test_a_recording_from_the_camera_is_described_and_can_be_sought(visit):
     page = visit()
+    page.evaluate(COUNT_RECORDED_PARTS)
     page.locator("#upload").get_by_label("Capture from camera").click()
     page.get_by_text("Click to Access Webcam").click()
     page.get_by_label("start recording").click()
-    page.wait_for_timeout(1500)
+    page.wait_for_function("(window.recorder?.requestData(), window.recordedParts >= 4)", polling=250)
     page.get_by_label("start recording").click()
     describe(page)
     expect(page.locator(".caption")).to_be_visible()

@@ -11,7 +11,6 @@ HEADER = (
     "<p>Turns what is <em>seen</em> in a video into words, with times. It does not transcribe speech.</p></header>"
 )
 WAITING = '<div class="summary waiting"><p>Upload or record a video, or pick an example.</p></div>'
-SHEET_HEADING = '<h2>Boxes and attention</h2><p class="note">Where the model found the things that it names.</p>'
 PREVIEW_NOTE = "Not every browser plays this format, so the player shows a small, silent copy."
 
 
@@ -42,6 +41,14 @@ def player(video: Path, vtt: Path, chunks: Sequence[Mapping[str, Any]]) -> str:
         f'<div class="player"><video src="{_address(video)}" controls playsinline preload="auto">'
         f'<track src="{_address(vtt)}" kind="captions" srclang="en" label="What is seen" default></video>'
         f'<ol class="events" aria-label="Events">{"".join(items)}</ol></div>'
+    )
+
+
+def sheet(picture: Path) -> str:
+    return (
+        f"<h2>Boxes and attention</h2>{note('Where the model found the things that it names. Click to enlarge.')}"
+        f'<a class="sheet" href="{_address(picture)}" target="_blank">'
+        f'<img src="{_address(picture)}" alt="Frames of the video, with boxes around the things that are named"></a>'
     )
 
 

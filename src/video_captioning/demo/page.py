@@ -10,6 +10,7 @@ from typing import Any
 
 import gradio as gr
 
+from ..configuration_video_captioning import VideoCaptioningConfig
 from ..limits import VideoError
 from ..reader import OpenedVideo, open_video
 from ..subtitles import to_srt, to_vtt
@@ -22,54 +23,54 @@ from .playback import make_playback
 HERE = Path(__file__).parent
 EXAMPLES = HERE / "examples"
 DOWNLOADS = ("vtt", "srt", "json")
+PROGRESS = gr.Progress(track_tqdm=True)  # shows the pipeline's own bars
 
 
 def build_page(captioner: Any, limits: Limits, folder: Path, style: str = DEFAULT_STYLE) -> gr.Blocks:
     """The page around a pipeline. Results are written under `folder`, which must be Gradio's upload folder."""
-    # A file can just miss one sweep, so both the period and the age are half of the lifetime.
-    sweep: Any = (limits.file_lifetime_seconds / 2,) * 2
-    page = UploadsOnlyBlocks(title="Video captioning", analytics_enabled=False, delete_cache=sweep)
+    explains = captioner.model.config.model_type == VideoCaptioningConfig.model_type  # a video LLM gives no boxes
+    page = UploadsOnlyBlocks(title="Video captioning", analytics_enabled=False)
     with page, gr.Column(elem_id="page"):
         gr.HTML(markup.HEADER)
         with gr.Row():
             with gr.Column(scale=2, min_width=300):
                 upload = gr.Video(label="Video", sources=["upload", "webcam"], elem_id="upload")
                 gr.HTML(markup.note(str(limits)), js_on_load=_script("upload.js"))
+                examples = gr.Examples([str(path) for path in sorted(EXAMPLES.glob("*.mp4"))], upload)
                 styles = gr.Radio(list(STYLES), value=style, label="Style")
                 button = gr.Button("Describe", variant="primary")
-                examples = gr.Examples([str(path) for path in sorted(EXAMPLES.glob("*.mp4"))], upload)
             with gr.Column(scale=3, min_width=300):
-                summary = gr.HTML(markup.WAITING)
+                summary = gr.HTML(markup.WAITING, js_on_load=_script("summary.js"))
                 with gr.Column(visible=False) as details:
                     player = gr.HTML(js_on_load=_script("player.js"))
                     with gr.Row():
                         downloads = [
                             gr.DownloadButton(f"↓ {kind.upper()}", size="md", min_width=80) for kind in DOWNLOADS
                         ]
-                    gr.HTML(markup.SHEET_HEADING)
-                    sheet = gr.Image(show_label=False, interactive=False, buttons=["fullscreen"], elem_id="sheet")
-        played = gr.File(visible=False)  # Gradio deletes only the files that have passed through a component.
+        sheet = gr.HTML()
 
-        def show(video: str | None, style: str, progress: gr.Progress = gr.Progress()) -> dict[Any, Any]:  # noqa: B008
+        def describe(video: OpenedVideo, style: str, **options: bool) -> dict[str, Any]:
+            return captioner(video, style=style, return_timestamps=True, return_boxes=explains, **options)[0]
+
+        def show(video: str | None, style: str, progress: gr.Progress = PROGRESS) -> dict[Any, Any]:
             try:
-                progress(0.05, "Checking the video")
+                progress(0, "Checking the video")
                 with _accepted(video, limits) as opened:
-                    progress(0.2, "Describing it")
-                    result = _describe(captioner, opened, style, return_contact_sheet=True)
+                    result = describe(opened, style, return_contact_sheet=explains)
                     progress(0.9, "Preparing the player")
                     own_folder = folder / token_hex()  # nobody else can guess its address
                     own_folder.mkdir()
                     playback = make_playback(opened, own_folder)
             except VideoError as error:
-                return {summary: markup.problem(str(error)), details: gr.Column(visible=False)}
-            result.pop("contact_sheet").save(own_folder / "boxes.jpg", quality=90)
+                return {summary: markup.problem(str(error)), details: gr.Column(visible=False), sheet: ""}
+            if picture := result.pop("contact_sheet", None):
+                picture.save(own_folder / "boxes.jpg", quality=90)
             files = _write_downloads(result, own_folder)
             return {
                 summary: markup.summary(result, playback.is_preview),
                 details: gr.Column(visible=True),
                 player: markup.player(playback.path, files["vtt"], result["chunks"]),
-                played: str(playback.path),
-                sheet: own_folder / "boxes.jpg",
+                sheet: markup.sheet(own_folder / "boxes.jpg") if picture else "",
                 **dict(zip(downloads, map(str, files.values()), strict=True)),
             }
 
@@ -77,14 +78,14 @@ def build_page(captioner: Any, limits: Limits, folder: Path, style: str = DEFAUL
             """Describe an uploaded video: its caption, timed chunks and boxes, and the chunks as VTT and SRT."""
             try:
                 with _accepted(video, limits) as opened:
-                    result = _describe(captioner, opened, style)
+                    result = describe(opened, style)
             except VideoError as error:
                 raise gr.Error(escape(str(error), quote=False), print_exception=False) from error
             return {**result, "vtt": to_vtt(result["chunks"]), "srt": to_srt(result["chunks"])}
 
         # One request at a time uses the model, from the page or the API.
         queued: dict[str, Any] = {"inputs": [upload, styles], "concurrency_id": "model", "concurrency_limit": 1}
-        outputs = [summary, details, player, played, sheet, *downloads]
+        outputs = [summary, details, player, sheet, *downloads]
         for trigger in (button.click, examples.load_input_event.then):
             trigger(show, outputs=outputs, show_progress_on=summary, api_visibility="private", **queued)
         gr.Button(visible=False).click(caption, outputs=gr.JSON(visible=False), api_name="caption", **queued)
@@ -108,10 +109,6 @@ def _accepted(upload: str | None, limits: Limits) -> Iterator[OpenedVideo]:
             yield video
     except VideoError as error:
         raise VideoError(str(error).replace(upload, Path(upload).name)) from error
-
-
-def _describe(captioner: Any, video: OpenedVideo, style: str, **options: Any) -> dict[str, Any]:
-    return captioner(video, style=style, return_timestamps=True, return_boxes=True, **options)[0]
 
 
 def _write_downloads(result: dict[str, Any], folder: Path) -> dict[str, Path]:

@@ -1,13 +1,9 @@
-"""Serving the page, with a private folder for visitors' files."""
+"""Serving the page."""
 
-import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 import gradio as gr
 from starlette.middleware import Middleware
@@ -16,6 +12,7 @@ from ..tokens import DEFAULT_STYLE
 from .guards import CloseRoutes
 from .limits import Limits
 from .page import EXAMPLES, HERE, build_page
+from .storage import private_folder, sweeping
 
 # Gradio ships these fonts, so the page loads nothing from another host.
 THEME = gr.themes.Base(
@@ -42,10 +39,9 @@ def serving(
         port: By default the first free one from 7860.
     """
     limits = limits or Limits()
-    # Gradio's own folder is shared with every other Gradio app, and readable by the machine's other accounts.
-    with TemporaryDirectory(prefix="video-captioning-") as folder, patch.dict(os.environ, GRADIO_TEMP_DIR=folder):
-        page = build_page(captioner, limits, Path(folder), style)
-        try:
+    with private_folder() as folder:
+        page = build_page(captioner, limits, folder, style)
+        with sweeping(folder, limits.file_lifetime_seconds):
             page.launch(
                 server_name=host,
                 server_port=port,
@@ -65,9 +61,10 @@ def serving(
                 prevent_thread_lock=True,
                 quiet=True,
             )
-            yield page
-        finally:
-            page.close(verbose=False)
+            try:
+                yield page
+            finally:
+                page.close(verbose=False)
 
 
 def serve(captioner: Any, **options: Any) -> None:
