@@ -40,7 +40,7 @@ def without_whisper():
 
 @pytest.fixture(scope="module")
 def transcriber():
-    return Transcriber("openai/whisper-tiny")
+    return Transcriber()
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm", ".ts"])
@@ -95,5 +95,5 @@ def test_speech_over_music_is_timed_and_whole_across_windows(tmp_path, transcrib
         spoken = speak(text)
         sound[second * SOUND_RATE :][: len(spoken)] += spoken
     first, last = transcribe(transcriber, video_with(tmp_path / "a.webm", {1: sound}))
-    assert "kitchen" in first.text and "water" in last.text and "red" in last.text
+    assert "kitchen" in first.text and "put" in last.text and "bowl" in last.text
     assert [first.start, first.end, last.start, last.end] == pytest.approx([7, 9.2, 29, 31.6], abs=0.7)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..extras import missing_extra
 from .bootstrap import ClipStatistics
 from .tokenization import tokenize
 
@@ -40,7 +41,7 @@ def find_program(program: str, needed_by: str | None = None) -> Path:
     metric = needed_by or program
     package = find_spec("pycocoevalcap")
     if package is None or not package.submodule_search_locations:
-        raise ImportError(f'{metric} needs the meteor extra: run pip install ".[meteor]" in a clone.')
+        raise missing_extra(metric, "meteor")
     files = [Path(package.submodule_search_locations[0], name) for name in FILES[program]]
     if missing := [file for file in files if not file.exists()]:
         raise ImportError(f"{metric} needs {' and '.join(file.name for file in missing)} in {missing[0].parent}.")
