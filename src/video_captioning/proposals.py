@@ -11,10 +11,11 @@ from .merging import coarseness
 from .scanning import Scan, Span
 
 # What one more event must explain, in seconds of the video's own variance.
-PENALTY = 2.5
+PENALTY = 3.5
 # Below this variance a video is one picture with noise, and the penalty falls no further.
 MIN_VARIANCE = 0.05
-HEAD_WEIGHT = 0.0
+# How far the head's logits move the penalty. It knows changes of scene, so it has less say inside one shot.
+HEAD_WEIGHT = 0.25
 # The search looks back over this many encoded frames, which keeps it linear. Merging rejoins what that splits.
 LOOKBACK = 128
 
@@ -23,16 +24,18 @@ LOOKBACK = 128
 def propose_spans(scan: Scan, boundary_head: Callable[[Tensor], Tensor] | None = None) -> list[Span]:
     """Spans that cover the video in order, by a change-point search that the learned head, if given, guides."""
     embeds = scan.encoded.frames.double().cpu().numpy()
-    edges = scan.edges[np.searchsorted(scan.rows, np.arange(len(embeds) + 1))]
+    first_steps = np.searchsorted(scan.rows, np.arange(len(embeds) + 1))
     seconds = np.bincount(scan.rows) * (scan.times[1] - scan.times[0])
     # A short video is judged against its own variety, so that a change of action inside one shot counts.
     # A long one is judged against that of unrelated footage, which is 1.
     variance = max(1 - np.square(np.average(embeds, axis=0, weights=seconds)).sum(), MIN_VARIANCE)
-    penalty = PENALTY * (variance + (1 - variance) * coarseness(scan.duration))
-    penalties = np.full(len(embeds) - 1, penalty)
-    if boundary_head is not None:
-        penalties *= np.exp(-HEAD_WEIGHT * boundary_head(scan.encoded.frames).double().cpu().numpy())
-    return list(pairwise(edges[[0, *change_points(embeds, seconds, penalties), -1]].tolist()))
+    coarse = coarseness(scan.duration)
+    penalties = np.full(len(embeds) - 1, PENALTY * (variance + (1 - variance) * coarse))
+    if boundary_head is not None and coarse < 1:  # It learned from a frame a second, which a long video lacks.
+        logits = boundary_head(scan.frames).double().cpu().numpy()[first_steps[1:-1] - 1]
+        penalties *= np.exp(-HEAD_WEIGHT * variance * (1 - coarse) * logits)
+    points = [0, *change_points(embeds, seconds, penalties), -1]
+    return list(pairwise(scan.edges[first_steps[points]].tolist()))
 
 
 def change_points(embeds: np.ndarray, weights: np.ndarray, penalties: np.ndarray) -> list[int]:
