@@ -126,6 +126,18 @@ def test_fine_tuning_learns_words_outside_the_output_head(tmp_path, captioner, m
     assert captions_of(model, [colour_frames(name) for name in captions]) == list(captions.values())
 
 
+def test_unsaid_words_leave_the_captions(tmp_path, checkpoint, clips):
+    model = train(make_recipe(tmp_path, clips, init_from=checkpoint, steps=1, unsaid_words=["red"]))
+    red, blue = captions_of(model, [colour_frames("red"), colour_frames("blue")])
+    assert "red" not in red.split()
+    assert blue == CAPTIONS["blue"]
+
+
+def test_stages_may_differ_in_precision(tmp_path, backbones, clips):
+    stages = {name: {"trainer": {"max_steps": 1, "bf16": name == "half"}} for name in ("full", "half")}
+    assert weights(train(make_recipe(tmp_path, clips, backbones, stages=stages)))
+
+
 def test_self_critical_training_alone_moves_captions_toward_the_reward(tmp_path, checkpoint):
     swapped = CAPTIONS | {"red": CAPTIONS["blue"], "blue": CAPTIONS["red"]}
     clips = write_videofolder(tmp_path / "clips", swapped)

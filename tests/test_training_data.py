@@ -122,12 +122,21 @@ def test_the_specificity_reward_is_for_true_detail_in_the_detailed_style():
     assert concise == pytest.approx([judge.cider.score(caption, references) / 100 for caption in captions])
 
 
+@pytest.mark.parametrize(
+    ("caption", "slips"),
+    [("a man cuts a pepper", 0), ("a man cuts a man", 2), ("man a cuts a pepper", 3), ("a man cuts a", 2)],
+)
+def test_slips_count_repeats_unknown_pairs_and_loose_ends(caption, slips):
+    assert CaptionJudge([["a man cuts a pepper", "a man cuts bread"]]).slips(caption) == slips
+
+
 @pytest.mark.parametrize("path", sorted(RECIPES.rglob("*.yaml")), ids=lambda path: path.name)
 def test_recipes_take_overrides(path):
-    recipe = load_recipe(path, ["seed=7", "data_dir=2024", "stages.captions.trainer.learning_rate=3e-4"])
+    stage = next(iter(load_recipe(path).stages))
+    recipe = load_recipe(path, ["seed=7", "data_dir=2024", f"stages.{stage}.trainer.learning_rate=3e-4"])
     assert (recipe.seed, recipe.data_dir) == (7, Path("2024"))
-    assert recipe.stages["captions"].trainer["learning_rate"] == 0.0003
-    assert recipe.stages["captions"].trainer["max_steps"] == load_recipe(path).stages["captions"].trainer["max_steps"]
+    assert recipe.stages[stage].trainer["learning_rate"] == 0.0003
+    assert recipe.stages[stage].trainer["max_steps"] == load_recipe(path).stages[stage].trainer["max_steps"]
 
 
 @pytest.mark.parametrize(
@@ -135,5 +144,5 @@ def test_recipes_take_overrides(path):
     [("sead=1", "sead: Extra inputs"), ("seed", "section.key=value"), ("stages.captions.shares.x=1", r"\['x'\]")],
 )
 def test_a_mistake_in_a_recipe_is_named(override, message):
-    with pytest.raises(ValueError, match=rf"bundled\.yaml: .*{message}"):
+    with pytest.raises(ValueError, match=rf"1-captions\.yaml: .*{message}"):
         load_recipe(RECIPES / "bundled/1-captions.yaml", [override])

@@ -37,6 +37,7 @@ class VideoCaptioningConfig(PreTrainedConfig):
     use_spatial_attention: bool = True
     use_channel_attention: bool = True
     use_temporal_attention: bool = True
+    use_appearance: bool = True
     use_motion: bool = True
 
     num_concepts: int = 6000

@@ -12,6 +12,7 @@ from accelerate import PartialState
 from tqdm.auto import tqdm
 
 from ..backbones import fetch_backbone
+from ..fast import fast_model
 from ..features import encode_frames
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
@@ -51,7 +52,7 @@ class Embedder:
         key = digest(self.video_key(media), str(num_frames)) if num_frames else self.video_key(media)
         if key not in self.cache:
             pixels = self.processor.to_pixels(self.processor.read(media, num_frames or self.num_frames).frames)
-            encoder, grid = self.model.vision_model.to(self.state.device), self.model.config.region_grid
+            encoder, grid = self._encoder, self.model.config.region_grid
             parts = [
                 encode_frames(encoder, part.to(self.state.device), grid) for part in pixels.split(FRAMES_PER_BATCH)
             ]
@@ -90,6 +91,12 @@ class Embedder:
         """Every index, from a different start in each process, so that each finds the others' work cached."""
         order = np.roll(np.arange(count), -(count * self.state.process_index // self.state.num_processes))
         return tqdm(order.tolist(), description, delay=2, disable=not self.state.is_local_main_process)
+
+    @cached_property
+    def _encoder(self) -> Any:
+        """On a CPU, the int8 encoder that the pipeline runs."""
+        self.model.vision_model.to(self.state.device)
+        return fast_model(self.model).vision_model
 
     @cached_property
     def _vision_fingerprint(self) -> bytes:

@@ -2,17 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from ..metrics.cider import CiderD
-from ..words import content_words
+from ..repetition import words_of
+from ..sentences import has_loose_end
+from ..words import STOP_WORDS, content_words
 
 UNCONFIRMED_WORD_COST = 0.15
 
 
 class CaptionJudge:
-    """Two measures with word statistics from one set of videos: consensus (CIDEr-D) and information."""
+    """Measures with word statistics from one set of videos: consensus (CIDEr-D), information and slips."""
 
     def __init__(self, groups: Sequence[Sequence[str]]) -> None:
         self.groups = groups
@@ -35,8 +38,22 @@ class CaptionJudge:
 
         return [sum(map(worth, content_words(caption))) for caption in captions]
 
+    def slips(self, caption: str) -> int:
+        """Content words said again, pairs of words that nobody wrote, and a loose end such as "on the"."""
+        words = [word for word in words_of(caption) if len(word) > 1 and word not in STOP_WORDS]
+        unknown = sum(pair not in self._pairs for pair in _pairs_of(caption))
+        return len(words) - len(set(words)) + unknown + has_loose_end(caption)
+
+    @cached_property
+    def _pairs(self) -> set[tuple[str, str]]:
+        return {pair for captions in self.groups for text in captions for pair in _pairs_of(text)}
+
     @cached_property
     def _videos_with_word(self) -> Counter[str]:
         return Counter(
             word for captions in self.groups for word in {word for text in captions for word in content_words(text)}
         )
+
+
+def _pairs_of(caption: str) -> Iterable[tuple[str, str]]:
+    return pairwise(["", *words_of(caption), ""])

@@ -54,8 +54,8 @@ def build_model(settings: dict[str, Any]) -> tuple[VideoCaptioningModel, VideoCa
 
     config = VideoCaptioningConfig(vision_config=vision_config, text_config=text_config, **settings)
     model = VideoCaptioningModel.from_backbones(config)
-    model.vocabulary.speakable.zero_()
     end = tokenizer.eos_token_id
+    model.vocabulary.speakable.zero_()[end] = True
     model.generation_config = GenerationConfig(eos_token_id=end, pad_token_id=end, **DEFAULT_GENERATION)
     return model, VideoCaptioningProcessor(tokenizer, vision_config.image_size, prefix_length=config.prefix_length)
 
@@ -122,7 +122,7 @@ def extend_output_head(
         for ids in processor.target_ids(captions[start : start + CAPTIONS_PER_BATCH]):
             counts.update(ids)
     common = [token for token, count in counts.items() if count >= min_count]
-    model.vocabulary.speakable[[*common, processor.tokenizer.eos_token_id]] = True
+    model.vocabulary.speakable[common] = True
 
 
 def _unit_embeds(cache: FeatureCache, keys: Sequence[bytes]) -> Tensor:

@@ -110,6 +110,7 @@ class Recipe(Section):
     num_frames: PositiveInt = 6
     timeline_frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 100
     min_token_count: PositiveInt = 1  # rarer tokens are left out of the output head
+    unsaid_words: list[str] = []  # the token that starts each is taken out of the output head
     sources: Annotated[dict[str, Source], Field(min_length=1)]
     validation: Source | None = None
     stages: Annotated[dict[str, Stage], Field(min_length=1)]

@@ -78,6 +78,8 @@ def train(recipe: Recipe) -> Path:
     if not recipe.init_from:
         fit_tables(model, embedder, groups)
     extend_output_head(model, processor, groups, recipe.min_token_count)
+    if recipe.unsaid_words:
+        model.vocabulary.speakable[[ids[0] for ids in processor.word_ids(recipe.unsaid_words)]] = False
 
     features = CenteredFeatures(embedder.cache, model)
     validation = validation_examples(held_out, features)

@@ -8,7 +8,6 @@ from accelerate.utils import send_to_device
 from torch import Tensor
 
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
-from ..sentences import has_loose_end
 from ..tokens import IGNORED_LABEL
 from .judge import CaptionJudge
 from .packing import Packer, lay_out
@@ -18,8 +17,9 @@ from .recipe import Objective
 SAMPLING: dict[str, Any] = {"do_sample": True, "num_beams": 1, "top_k": 10, "no_repeat_ngram_size": 0}
 # Advantages are divided by this plus their spread, so that a video with one reference cannot take over a batch.
 SPREAD_FLOOR = 0.25
-# Without it, CIDEr-D is won by stopping at "a man is sitting on a".
-LOOSE_END_COST = 0.3
+# Without it, CIDEr-D is won by stopping at "a man is sitting on a", or by "cutting a knife with a knife".
+SLIP_COST = 0.25
+TYPICAL_INFORMATION = 4.0  # a slip costs more where there is more to win
 
 
 class SelfCritical:
@@ -65,7 +65,7 @@ class SelfCritical:
         return [
             self.judge.cider.score(caption, references) / 100
             + specificity * information
-            - LOOSE_END_COST * has_loose_end(caption)
+            - SLIP_COST * (1 + specificity * TYPICAL_INFORMATION) * self.judge.slips(caption)
             for caption, information in zip(captions, self.judge.information(captions, references), strict=True)
         ]
 

@@ -1,12 +1,14 @@
 """transformers' Trainer, taught to save thin checkpoints and to validate by writing captions."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate.utils import send_to_device
 from safetensors.torch import load_file, save_file
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Trainer
 from transformers.utils import SAFE_WEIGHTS_NAME
 
@@ -23,6 +25,11 @@ class CaptionTrainer(Trainer):
 
     model: Any
     data_collator: Any
+
+    def compute_loss(self, *args: Any, **kwargs: Any) -> Any:
+        # On rows this short, the CPU's fused attention takes twice as long as plain products in bfloat16.
+        with sdpa_kernel(SDPBackend.MATH) if self.args.use_cpu and self.args.bf16 else nullcontext():
+            return super().compute_loss(*args, **kwargs)
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         if self.args.should_save:

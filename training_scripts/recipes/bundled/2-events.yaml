@@ -1,4 +1,4 @@
-# The bundled checkpoint, part 2 of 3: event boundaries, time tokens and speech.
+# The bundled checkpoint, part 2 of 3: event boundaries, time tokens, speech and triplets.
 output_dir: runs/bundled-events
 data_dir: data
 init_from: runs/bundled/model
@@ -12,6 +12,7 @@ sources:
   activitynet: {path: dense/activitynet_train.json, style: plain, crowd_text: true}
   youcook2: {path: dense/youcook2.json, style: plain, crowd_text: true}
   transcripts: {path: dense/youcook2_transcripts.json, crowd_text: true}
+  triplets: {path: triplets/sentences.jsonl.gz, where: {source: [msvd, msrvtt]}, crowd_text: true}
 
 stages:
   boundaries:
@@ -20,14 +21,14 @@ stages:
     sampling: {joined_rate: 1, sequence_rate: 1, video_noise: 0.1}
     trainer: {max_steps: 500, learning_rate: 0.004, save_steps: 500, logging_steps: 50}
   events:
-    shares: {clips: 26, screens: 1, msrvtt_text: 20, msvd_text: 8, activitynet: 8, youcook2: 6, transcripts: 31}
+    shares: {clips: 26, screens: 1, msrvtt_text: 20, msvd_text: 7, activitynet: 6, youcook2: 6, transcripts: 22, triplets: 12}
     objective: {distillation: 0.1, distilled_captions: 2}
-    sampling: {joined_rate: 0.35, sequence_rate: 0.25, speech_rate: 0.2}
+    sampling: {joined_rate: 0.2, sequence_rate: 0.25, speech_rate: 0.15, chosen_share: 0.25}
     trainer:
-      max_steps: 400
+      max_steps: 800
       per_device_train_batch_size: 12
       learning_rate: 0.0006
       adam_beta2: 0.98
-      lr_scheduler_type: constant_with_warmup
+      lr_scheduler_type: warmup_stable_decay
+      lr_scheduler_kwargs: {num_decay_steps: 400, decay_type: linear, min_lr_ratio: 0.2}
       warmup_steps: 20
-      save_steps: 50

@@ -1,0 +1,47 @@
+"""What speech adds: caption each event of a timeline file from its speech, and from nothing, with no frames."""
+
+import argparse
+from pathlib import Path
+
+import torch
+
+from video_captioning import BUNDLED_MODEL, VideoCaptioningModel, VideoCaptioningProcessor
+from video_captioning.cues import spoken_between
+from video_captioning.fast import fast_model
+from video_captioning.metrics.scoring import score_captions
+from video_captioning.timelines import read_timelines
+from video_captioning.writing import write_captions
+
+METRICS = ("cider_d", "bleu_4", "rouge_l")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("timelines", type=Path, help="the YouCook2 layout, with each video's speech")
+    parser.add_argument("--subset", default="test")
+    parser.add_argument("--model", default=BUNDLED_MODEL)
+    args = parser.parse_args()
+    timelines = [timeline for timeline in read_timelines(args.timelines).values() if timeline.subset == args.subset]
+    events = [(event, timeline.speech) for timeline in timelines for event in timeline.events]
+    said = [spoken_between(speech, event.start, event.end) for event, speech in events]
+
+    model = fast_model(VideoCaptioningModel.from_pretrained(args.model, dtype=torch.float32))
+    processor = VideoCaptioningProcessor.from_pretrained(args.model)
+    with torch.no_grad():
+        empty = model.fuse(torch.zeros(1, 1, len(model.image_mean)), torch.ones(1, 1, dtype=torch.bool))
+    unheard, *heard = (
+        captions[0].text
+        for captions in write_captions(model, processor, empty.repeat(len(said) + 1), speech=["", *said])
+    )
+
+    references = [[event.text] for event, _ in events]
+    print(f"{len(events)} events of {len(timelines)} videos\n")
+    print("| Metric | No speech | Speech | Gain |\n| --- | --- | --- | --- |")
+    for name, result in score_captions(heard, references, METRICS, baseline=[unheard] * len(heard)).items():
+        assert result.baseline and result.difference
+        gain = f"{result.difference.value:.1f} [{result.difference.low:.1f}, {result.difference.high:.1f}]"
+        print(f"| {name} | {result.baseline.value:.1f} | {result.score.value:.1f} | {gain} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from video_captioning.caption_rules import REPEATED_WORD_COST, CaptionRules
+
+SIZE = 8
+CONCEPTS = torch.tensor([[1, -1], [2, 3]])  # a word of one token, and one of two
+tokens = st.lists(st.integers(0, SIZE - 1), max_size=12)
+
+
+def scores_after(prompt, written, bias=None, rows=1):
+    input_ids = torch.tensor([prompt + written] * rows, dtype=torch.long)
+    return CaptionRules(len(prompt), 3, CONCEPTS, bias)(input_ids, torch.zeros(rows, SIZE))
+
+
+@given(tokens, tokens)
+def test_the_prompt_forbids_nothing(prompt, written):
+    assert torch.equal(scores_after(prompt, written), scores_after([], written))
+
+
+def test_only_a_whole_content_word_costs_more_the_second_time():
+    assert scores_after([], [0, 1, 2, 1])[0].tolist() == [0, -REPEATED_WORD_COST, 0, 0, 0, 0, 0, 0]
+
+
+def test_three_tokens_never_repeat():
+    assert scores_after([], [4, 5, 6, 4, 5])[0].isinf().nonzero().tolist() == [[6]]
+
+
+def test_each_beam_gets_the_bias_of_its_own_video():
+    bias = -torch.eye(2, SIZE)
+    assert torch.equal(scores_after([0], [], bias, rows=6), bias[[0, 0, 0, 1, 1, 1]])
+
+
+def test_coarse_speech_never_reaches_the_decoder(captioner):
+    assert captioner.processor.speech_ids("the fucking red light") == captioner.processor.speech_ids("the red light")
