@@ -1,10 +1,13 @@
 """Install the package as a user would, from a wheel and from a git URL, and caption a video outside the checkout.
+Then run what it publishes, a model and a Space, where the package is not installed.
 
-Each new environment gets links to the base requirements that are installed here, and nothing else. That saves
-minutes of installing, and still fails if the package imports an extra or something that it does not declare.
+Each new environment gets links to its declared requirements as they are installed here, and nothing else. That saves
+minutes of installing, and still fails if the code imports an extra or something that it does not declare.
 """
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,6 +20,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gradio_client import Client, handle_file
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -33,11 +37,16 @@ def refuse(event, arguments):
 
 sys.addaudithook(refuse)
 """
+REMOTE_CODE = """\
+import sys
+from transformers import pipeline
+
+print(pipeline("video-captioning", model=sys.argv[1], trust_remote_code=True)(sys.argv[2])[0]["generated_text"])
+"""
 
 
 def run(*command: str | Path, cwd: Path, status: int = 0) -> str:
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    result = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     check(result.returncode == status, f"{command} exited with {result.returncode}:\n{result.stdout}{result.stderr}")
     return (result.stderr if status else result.stdout).strip()
 
@@ -45,6 +54,11 @@ def run(*command: str | Path, cwd: Path, status: int = 0) -> str:
 def check(condition: object, problem: str) -> None:
     if not condition:
         sys.exit(f"error: {problem}")
+
+
+def check_caption(caption: str, origin: str) -> None:
+    check(re.search(r"\b(cat|kitten)\b", caption), f"{origin}, the caption of a cat is {caption!r}.")
+    print(f"{origin}: {caption}", flush=True)
 
 
 def build_wheel(folder: Path) -> Path:
@@ -62,9 +76,8 @@ def build_wheel(folder: Path) -> Path:
     return wheel
 
 
-def base_distributions() -> set[str]:
-    """The names of all that `pip install .` would bring."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+def distributions_for(requirements: Iterable[str]) -> set[str]:
+    """The names of all that pip would install."""
     found: set[tuple[str, str]] = set()
 
     def follow(lines: Iterable[str], extra: str) -> None:
@@ -74,45 +87,80 @@ def base_distributions() -> set[str]:
                     found.add(wanted)
                     follow(distribution(requirement.name).requires or [], wanted[1])
 
-    follow(project["dependencies"], "")
+    follow(requirements, "")
     return {name for name, _ in found}
+
+
+def make_environment(environment: Path, requirements: Iterable[str]) -> Path:
+    """Return its site-packages."""
+    venv.create(environment, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
+    for installed in map(distribution, distributions_for(requirements)):
+        for name in {file.parts[0] for file in installed.files or []} - {"..", "__pycache__"}:
+            if not (packages / name).is_symlink():
+                (packages / name).symlink_to(str(installed.locate_file(name)))
+    return packages
 
 
 def install(source: str | Path, environment: Path) -> tuple[Path, Path]:
     """Make an environment with the package and no extras. Return its command and its site-packages."""
-    venv.create(environment, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
-    for installed in map(distribution, base_distributions()):
-        for name in {file.parts[0] for file in installed.files or []} - {"..", "__pycache__"}:
-            if not (packages / name).is_symlink():
-                (packages / name).symlink_to(str(installed.locate_file(name)))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    packages = make_environment(environment, project["dependencies"])
     # With --no-deps, pip cannot replace a linked package, which would change the original.
     run(*PIP, "--python", environment / "bin" / "python", "install", "--no-deps", source, cwd=environment)
     run(*PIP, "--python", environment / "bin" / "python", "check", cwd=environment)
     return environment / "bin" / "video-captioning", packages
 
 
+def check_installs(folder: Path, video: str) -> None:
+    wheel = build_wheel(folder)
+    print(f"Built {wheel.name} ({wheel.stat().st_size / 1e6:.1f} MB) with every file of the package.")
+
+    command, _ = install(f"git+{ROOT.as_uri()}", folder / "from-git")
+    # This downloads the backbones if they are not cached.
+    check_caption(run(command, "caption", video, cwd=folder), "From the git URL, without extras")
+
+    command, packages = install(wheel, folder / "from-wheel")
+    (packages / "sitecustomize.py").write_text(NO_NETWORK, encoding="utf-8")
+    check_caption(run(command, "caption", video, cwd=folder), "From the wheel, without extras or a network")
+
+    refusal = run(command, "demo", cwd=folder, status=1)
+    check('pip install "gradio' in refusal and "Traceback" not in refusal, f"The demo said: {refusal}")
+    print(f"The demo, without its extra: {refusal}")
+
+
+def check_published(folder: Path, video: str) -> None:
+    publish = ("publish", "me/model", "--space", "me/demo", "--dry-run", folder)
+    print(run(sys.executable, "-m", "video_captioning", *publish, cwd=folder))
+
+    card = (folder / "model" / "README.md").read_text(encoding="utf-8")
+    (command,) = re.findall(r"^pip install (.+)", card, re.MULTILINE)
+    make_environment(folder / "for-model", shlex.split(command))
+    caption = run(folder / "for-model" / "bin" / "python", "-c", REMOTE_CODE, folder / "model", video, cwd=folder)
+    check_caption(caption, "As remote code, with the requirements on its card")
+
+    make_environment(folder / "for-space", (folder / "space" / "requirements.txt").read_text("utf-8").splitlines())
+    python = folder / "for-space" / "bin" / "python"
+    with subprocess.Popen([python, "app.py"], cwd=folder / "space", stdout=subprocess.PIPE, text=True) as space:
+        try:
+            addresses = (address for line in space.stdout or () for address in re.findall(r"http://\S+", line))
+            check(address := next(addresses, ""), "The Space stopped before it served its page.")
+            client = Client(address, verbose=False, analytics_enabled=False)
+            result = client.predict(handle_file(video), api_name="/caption")
+            client.close()
+        finally:
+            space.terminate()
+    check_caption(result["generated_text"], "From the Space, with its own requirements")
+
+
 def main() -> None:
+    os.environ.pop("PYTHONPATH", None)
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        video = shutil.copy(SAMPLE, folder)
-        wheel = build_wheel(folder)
-        print(f"Built {wheel.name} ({wheel.stat().st_size / 1e6:.1f} MB) with every file of the package.")
-
-        command, packages = install(f"git+{ROOT.as_uri()}", folder / "from-git")
-        caption = run(command, "caption", video, cwd=folder)  # downloads the backbones if they are not cached
-        check("cat" in caption, f"The caption of a cat is {caption!r}.")
-        print(f"From the git URL, without extras: {caption}")
-
-        command, packages = install(wheel, folder / "from-wheel")
-        (packages / "sitecustomize.py").write_text(NO_NETWORK, encoding="utf-8")
-        caption = run(command, "caption", video, cwd=folder)
-        check("cat" in caption, f"The caption of a cat is {caption!r}.")
-        print(f"From the wheel, without extras or a network: {caption}")
-
-        refusal = run(command, "demo", cwd=folder, status=1)
-        check('pip install "gradio' in refusal and "Traceback" not in refusal, f"The demo said: {refusal}")
-        print(f"The demo, without its extra: {refusal}")
+        os.environ["HF_MODULES_CACHE"] = str(folder / "modules")
+        video = str(shutil.copy(SAMPLE, folder))
+        check_installs(folder, video)
+        check_published(folder, video)
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def test_a_card_saved_on_windows_reads_the_same(tmp_path):
 
 
 def test_a_missing_extra_names_its_requirements():
-    assert 'pip install ".[demo]" in a clone, or anywhere: pip install "gradio>=' in str(missing_extra("It", "demo"))
+    assert 'pip install ".[demo]" in a clone, or anywhere: pip install "gradio' in str(missing_extra("It", "demo"))
 
 
 @pytest.fixture(scope="module")

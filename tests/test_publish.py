@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 import threading
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 import transformers.utils.hub
 from hub import TOKEN, Hub, Repo
 from huggingface_hub import ModelCard, SpaceCard, constants
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from tiny import CAPTIONS
 from transformers import pipeline
 from transformers.dynamic_module_utils import get_imports
@@ -22,19 +25,17 @@ from video_captioning.publishing.model_repository import PACKAGE, core_files, da
 ROOT = Path(__file__).parents[1]
 # One process for all that must work without the installed package, because importing torch takes seconds.
 WITHOUT_THE_PACKAGE = """
-import json, runpy, sys
-import gradio
-from gradio_client import Client, handle_file
+import json, sys
+sys.modules["video_captioning"] = None
 from transformers import pipeline
 
-clip, folder, space = sys.argv[1:]
-results = {}
-sys.modules["video_captioning"] = None
-for model in ("me/thin", "me/merged", folder):
+clip, options = sys.argv[1], json.loads(sys.argv[2])
+results = []
+for model in ("me/merged", "me/thin", "saved"):
     captioner = pipeline("video-captioning", model=model, trust_remote_code=True, device="cpu")
-    results[model] = captioner(clip)[0]["generated_text"]
-captioner.save_pretrained("saved")
-results["saved"] = pipeline(model="saved", trust_remote_code=True, device="cpu")(clip)[0]["generated_text"]
+    results.append(captioner(clip, **options))
+    if model == "me/thin":
+        captioner.save_pretrained("saved")
 json.dump(results, open("results.json", "w"))
 """
 
@@ -124,13 +125,17 @@ def test_a_published_model_loads_with_the_package(published, clips, tmp_path, mo
     assert not {"auto_map", "custom_pipelines"} & json.loads((tmp_path / "config.json").read_text()).keys()
 
 
-def test_a_published_model_and_its_space_run_without_the_package(hub, published, dry_run, clips, tmp_path):
+def test_a_published_model_does_the_same_without_the_package(hub, published, clips, tmp_path):
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "GRADIO_"))}
-    variables |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": TOKEN}
-    arguments = [clips / "green.mp4", dry_run / "model", dry_run / "space"]
+    variables |= {"OMP_NUM_THREADS": "1", "HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": TOKEN}
+    options = {"return_timestamps": True, "return_boxes": True, "return_triplet": True}  # these read the lexicon
+    arguments = [clips / "green.mp4", json.dumps(options)]
     subprocess.run([sys.executable, "-c", WITHOUT_THE_PACKAGE, *arguments], cwd=tmp_path, env=variables, check=True)
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert list(results.values()) == [CAPTIONS["green"]] * 4
+    merged, thin, saved = json.loads((tmp_path / "results.json").read_text())
+    installed = pipeline("video-captioning", model="me/thin", device="cpu")(clips / "green.mp4", **options)
+    assert thin == saved == json.loads(json.dumps(installed))
+    assert merged[0]["generated_text"] == thin[0]["generated_text"] == CAPTIONS["green"]
+    assert merged[0].keys() == thin[0].keys() >= {"chunks", "regions", "triplet"}
 
 
 def test_the_space_names_all_that_it_needs(published, dry_run):
@@ -182,6 +187,7 @@ def test_the_core_is_flat_as_remote_code_must_be():
 
 def test_remote_code_needs_no_extra():
     """transformers refuses to load a file unless each of its imports outside a `try` is installed."""
-    base = {line.split(">")[0].split("=")[0].replace("-", "_").replace("pillow", "PIL") for line in requirements()}
+    names = {canonicalize_name(Requirement(line).name) for line in requirements()}
+    base = {module for module, found in packages_distributions().items() if names & set(map(canonicalize_name, found))}
     for path in core_files():
         assert set(get_imports(path)) <= base | sys.stdlib_module_names, path.name
