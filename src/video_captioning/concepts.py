@@ -62,7 +62,7 @@ class ConceptTagger(nn.Module):
     def forward(self, video_embeds: Tensor) -> Tensor:
         """Log probabilities, (videos, concepts), from one centred unit vector for each video."""
         query = SIMILARITY_WEIGHT * video_embeds + self.correction(video_embeds * math.sqrt(video_embeds.shape[-1]))
-        table = normalize(self.table.to(query.dtype), dim=-1, eps=1e-3)
+        table = self.embeds().to(query.dtype)
         return (query @ table.T + self.log_prior).log_softmax(dim=-1)
 
     def embed_tags(self, log_probs: Tensor, token_embeddings: nn.Module) -> Tensor:

@@ -94,12 +94,13 @@ class FusionAttention(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The first queries, the frames and steps of motion that they attend to, and which of those are real."""
         scale = math.sqrt(frame_embeds.shape[-1])  # unit vectors to unit variance
-        summary = self.appearance(pool_frames(frame_embeds, frame_mask) * scale)[:, None]
+        looks = frame_embeds * self.config.use_appearance
+        summary = self.appearance(pool_frames(looks, frame_mask) * scale)[:, None]
         times = self.time(relative_times(frame_mask).to(frame_embeds.dtype))
 
-        frames = self.appearance(frame_embeds * scale)
+        frames = self.appearance(looks * scale)
         if self.config.use_spatial_attention and region_embeds is not None:
-            frames = self.spatial(frames, region_embeds * scale)
+            frames = self.spatial(frames, region_embeds * scale * self.config.use_appearance)
         memory, visible = frames + times, frame_mask
         if self.config.use_motion:
             steps = self.motion(frame_embeds.diff(dim=1) * scale) + times[:, 1:]

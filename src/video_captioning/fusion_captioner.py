@@ -12,6 +12,7 @@ from .explaining import Explainer, Seen
 from .features import EncodedFrames, pad_frames
 from .merging import DEFAULT_MIN_EVENT_DURATION
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
+from .near_keyframes import sample_near_keyframes
 from .processing_video_captioning import VideoCaptioningProcessor
 from .reader import OpenedVideo, SampledVideo
 from .request import CHOSEN_TRIPLET, Request
@@ -44,7 +45,8 @@ class FusionCaptioner:
             raise ValueError(f"The model {self.model.name_or_path} was not trained to {task[lacking[0]]}.")
 
     def sample(self, opened: OpenedVideo, request: Request) -> SampledVideo:
-        return opened.sample(request.num_frames or self.processor.num_frames, (self.processor.image_size,) * 2)
+        num_frames = request.num_frames or self.processor.num_frames
+        return sample_near_keyframes(opened, num_frames, (self.processor.image_size,) * 2)
 
     def caption(self, viewings: Sequence[Viewing], request: Request) -> list[list[Result]]:
         encoded = self._encode([viewing.video for viewing in viewings])
