@@ -150,6 +150,7 @@ def check_published(folder: Path, video: str) -> None:
             client.close()
         finally:
             space.terminate()
+            space.communicate()
     check_caption(result["generated_text"], "From the Space, with its own requirements")
 
 
