@@ -11,7 +11,7 @@ from media import write_video
 from tiny import colour_frames
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
-from video_captioning import scanning
+from video_captioning import boundaries, scanning
 from video_captioning.events import BATCH_EVENTS, Event, narrate, narrate_events
 from video_captioning.features import EncodedFrames
 from video_captioning.merging import check_event_limits
@@ -136,6 +136,25 @@ def test_neighbours_with_the_same_caption_merge():
     texts = {0: "A man talks.", 5: "A man is talking and talking.", 15: "A dog runs."}
     narration = narrate(scan_of([(0, 5), (1, 10), (2, 5)]), lambda spans: [Caption(texts[s], 0.5) for s, _ in spans])
     assert narration.events == [Event(0, 15, "A man is talking.", 0.5), Event(15, 20, "A dog runs.", 0.5)]
+
+
+@pytest.mark.parametrize(("shared", "summarised"), [(0, False), (1, True)])
+def test_unrelated_scenes_get_no_summary(shared, summarised):
+    paragraph = narrate(scan_of([(0, 10), (1, 10), (2, 10)], shared), by_start).paragraph
+    assert paragraph.startswith("Part 0 to 30 plays." if summarised else "Part 0 to 10 plays.")
+
+
+@pytest.mark.parametrize(("logit", "count"), [(-9.0, 2), (9.0, 3)])
+def test_the_head_decides_a_doubtful_boundary(logit, count):
+    spans = propose_spans(scan_of([(0, 20), (1, 20), (2, 2)]), lambda frames: torch.full((41,), logit))
+    assert len(spans) == count
+
+
+def test_the_head_gives_the_same_logits_in_batches(monkeypatch):
+    head, frames = boundaries.BoundaryHead(), scan_of([(0, 20), (1, 20)]).frames
+    whole = head(frames)
+    monkeypatch.setattr(boundaries, "BATCH_GAPS", 7)
+    torch.testing.assert_close(head(frames), whole)
 
 
 SHOTS = st.lists(st.tuples(st.integers(0, 5), st.integers(2, 12)), min_size=1, max_size=10)

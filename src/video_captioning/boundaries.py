@@ -7,6 +7,8 @@ from torch.nn.functional import normalize, pad
 # Frames on each side whose mean is compared across a gap.
 REACHES = (1, 2, 4, 8, 16)
 HIDDEN_SIZE = 48
+# Compared at once. All the gaps of an hour would take hundreds of megabytes.
+BATCH_GAPS = 256
 
 
 class BoundaryHead(nn.Module):
@@ -33,9 +35,13 @@ class BoundaryHead(nn.Module):
 
 def compare_sides(frame_embeds: Tensor) -> Tensor:
     """For each gap: the cosines between the means before and after it, their lengths and how full each reach is."""
-    count, reaches = len(frame_embeds), torch.tensor(REACHES, device=frame_embeds.device)
     totals = pad(frame_embeds.cumsum(dim=0), (0, 0, 1, 0))
-    gaps = torch.arange(1, count, device=frame_embeds.device)[:, None]
+    gaps = torch.arange(1, len(frame_embeds), device=frame_embeds.device)[:, None]
+    return torch.cat([_compare(totals, batch) for batch in gaps.split(BATCH_GAPS)])
+
+
+def _compare(totals: Tensor, gaps: Tensor) -> Tensor:
+    count, reaches = len(totals) - 1, torch.tensor(REACHES, device=totals.device)
     first, last = (gaps - reaches).clamp(min=0), (gaps + reaches).clamp(max=count)
     before = (totals[gaps] - totals[first]) / (gaps - first)[..., None]  # (gaps, reaches, size)
     after = (totals[last] - totals[gaps]) / (last - gaps)[..., None]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
+import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
+from torch.nn.functional import normalize
 
 from .cues import Cue
 from .merging import group_spans, longest_interruption
@@ -19,6 +19,8 @@ from .writing import Caption
 BATCH_EVENTS = 32
 # Above this cosine two events share a scene, so "a man" in the second can become "he".
 SAME_SCENE_COSINE = 0.7
+# Below this mean cosine the events are unrelated, and a caption of them all would blend them into something untrue.
+SHARED_THEME_COSINE = 0.25
 
 Describe = Callable[[list[Span]], Sequence[Caption]]
 
@@ -88,10 +90,17 @@ def _tell(scan: Scan, captioned: Sequence[Event], overall: Caption) -> Narration
         if follows and gist(event.text) == gist(events[-1].text):
             event = _join([events.pop(), event])
         events.append(event)
-    means = [scan.mean(event.start, event.end) for event in events]
-    same_scene = [bool(cosine_similarity(*pair, dim=0) > SAME_SCENE_COSINE) for pair in pairwise(means)]
+    looks = normalize(torch.stack([scan.mean(event.start, event.end) for event in events]), dim=-1)
+    same_scene = ((looks[:-1] * looks[1:]).sum(dim=1) > SAME_SCENE_COSINE).tolist()
+    summary = overall.text if _share_a_theme(looks) else ""
     score = np.average([event.score for event in events], weights=[event.end - event.start for event in events])
-    return Narration(write_paragraph(overall.text, events, same_scene), float(score), events)
+    return Narration(write_paragraph(summary, events, same_scene), float(score), events)
+
+
+def _share_a_theme(looks: Tensor) -> bool:
+    count = len(looks)
+    pair_cosines = float(looks.sum(dim=0).square().sum()) - count  # summed over every ordered pair of events
+    return count == 1 or pair_cosines / (count * (count - 1)) > SHARED_THEME_COSINE
 
 
 def _join(events: Sequence[Event]) -> Event:
