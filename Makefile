@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VIDEO ?= examples/sample.mp4
+CLIPS ?= examples
+SECTIONS ?= cold warm generation sizes $(if $(wildcard $(CLIPS)/metadata.*),training captions scores)
 BIN := .venv/bin
 
-.PHONY: caption install test quality style
+.PHONY: caption install test quality style benchmark
 
 caption: install
 	@$(BIN)/video-captioning caption "$(VIDEO)"
@@ -25,3 +27,6 @@ quality: install
 style: install
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
+
+benchmark: install
+	$(BIN)/python benchmarks/speed.py "$(CLIPS)" --sections $(SECTIONS)

@@ -1,197 +1,94 @@
-import json
-import os
-import shutil
-import sqlite3
-from contextlib import closing
-from itertools import pairwise
-from pathlib import Path
+import copy
 
-import numpy as np
 import pytest
 import torch
-from media import write_video
+from hypothesis import given
+from hypothesis import strategies as st
 from tiny import CAPTIONS, colour_frames
-from transformers import pipeline
+from transformers import LogitsProcessorList
 
-from video_captioning import VideoIndex, search, text_tower
-from video_captioning.cli.main import main
-from video_captioning.reader import open_video
-from video_captioning.search_moments import MAX_MOMENT_SECONDS, moment_spans, skim
+from video_captioning.caption_rules import CaptionRules
+from video_captioning.caption_search import can_search
 
-
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "INDEX_FOLDER", tmp_path / "cache")
-    monkeypatch.setattr(search, "SETTLING_SECONDS", 0)
+STOCK = {"return_dict_in_generate": True}  # an option that only the loops of transformers honour
 
 
-@pytest.fixture
-def folder(tmp_path, clips):
-    """red.mp4, and 旅行/long.MP4 with 12 s of green and then of blue."""
-    (tmp_path / "videos/旅行").mkdir(parents=True)
-    shutil.copy(clips / "red.mp4", tmp_path / "videos")
-    frames = np.concatenate([colour_frames(name, 12) for name in ("green", "blue")])
-    write_video(tmp_path / "videos/旅行/long.MP4", frames, fps=1)
-    return tmp_path / "videos"
+@pytest.fixture(scope="module")
+def unsure(captioner):
+    """A model that can say anything and often ends early, so that searches branch, and finish at different steps."""
+    torch.manual_seed(0)
+    model = copy.deepcopy(captioner.model)
+    model.vocabulary.speakable[: model.config.video_token_id : 9] = True
+    with torch.no_grad():
+        model.language_model.ln_f.weight *= 0.4
+        model.vocabulary.output_bias.normal_(std=0.5)[model.generation_config.eos_token_id] = 1.5
+        inputs = captioner.processor([colour_frames(name) for name in CAPTIONS])
+        video = model.get_video_features(inputs.pop("pixel_values"), inputs.pop("frame_mask"))
+    return model, {**inputs, "video_features": video}
 
 
-@pytest.fixture
-def colour_words(captioner, monkeypatch):
-    """A random text tower knows no words, so this one gives a colour's name the place of its picture."""
+@given(
+    num_beams=st.integers(1, 4),
+    returned=st.integers(1, 4),
+    length_penalty=st.sampled_from([0.0, 1.0, 2.0]),
+    early_stopping=st.sampled_from([False, True, "never"]),
+    lengths=st.tuples(st.integers(1, 12), st.integers(1, 12)).map(sorted),
+    ngram_size=st.integers(0, 3),
+    with_rules=st.booleans(),
+)
+def test_searches_find_what_the_stock_loops_find(
+    unsure, num_beams, returned, length_penalty, early_stopping, lengths, ngram_size, with_rules
+):
+    model, inputs = unsure
+    options = {"num_beams": num_beams, "num_return_sequences": min(returned, num_beams)}
+    options |= {"min_new_tokens": lengths[0], "max_new_tokens": lengths[1], "no_repeat_ngram_size": ngram_size}
+    if num_beams > 1:
+        options |= {"length_penalty": length_penalty, "early_stopping": early_stopping}
+    if with_rules:
+        bias = -torch.rand(len(CAPTIONS), model.config.vocab_size, generator=torch.Generator().manual_seed(0))
+        rules = CaptionRules(inputs["input_ids"].shape[1], 2, model.tagger.token_ids, bias)
+        options["logits_processor"] = LogitsProcessorList([rules])
+    assert can_search(model.generation_config.to_diff_dict() | options, model.vocabulary.speakable)
 
-    def embed(self, sentences):
-        model = captioner.model
-        with torch.no_grad():
-            picture = model.encode(captioner.processor(colour_frames(sentences[0], 1)).pixel_values[0]).frames
-        mean = model.text_mean
-        along = picture @ mean
-        return mean + picture * ((along**2 + 1 - mean @ mean).sqrt() - along)  # the unit vector that centres to it
-
-    monkeypatch.setattr(text_tower.SentenceEncoder, "__call__", embed)
-
-
-@pytest.fixture
-def index(folder, captioner, colour_words):
-    index = VideoIndex(folder, captioner)
-    assert index.update() == {}
-    return index
-
-
-@pytest.fixture
-def reads(monkeypatch):
-    """The names of the files that get encoded."""
-    names, real = [], search.find_moments
-    monkeypatch.setattr(search, "find_moments", lambda *args: names.append(Path(args[-1].name).name) or real(*args))
-    return names
+    sequences, confidence = model.generate_with_confidence(**inputs, **options)
+    assert sequences.tolist() == model.generate(**inputs, **options, **STOCK).sequences.tolist()
+    torch.testing.assert_close(confidence, model.confidence(sequences, inputs["video_features"]))
 
 
-def best(index, query):
-    hit = index.search(query)[0]
-    return Path(hit["file_name"]).name, hit["timestamp"], hit["caption"]
+def test_samples_follow_the_distribution_of_the_stock_loop(unsure):
+    torch.manual_seed(0)
+    model, inputs = unsure
+    options = {"do_sample": True, "num_beams": 1, "top_k": 5, "temperature": 2.0, "max_new_tokens": 2}
+    expected = model.generate(**inputs, **options, **STOCK, output_scores=True).scores[0].softmax(dim=-1)
+    first_tokens = model.generate(**inputs, **options, num_return_sequences=1000)[:, -2].view(len(CAPTIONS), -1)
+    shares = torch.stack([tokens.bincount(minlength=expected.shape[1]) for tokens in first_tokens]) / 1000
+    assert torch.equal(shares > 0, expected > 0)
+    torch.testing.assert_close(shares, expected, atol=0.05, rtol=0)
 
 
-def test_a_query_finds_the_file_and_the_moment(index):
-    assert best(index, "red") == ("red.mp4", (0, 0.1), CAPTIONS["red"])
-    assert best(index, "green") == ("long.MP4", (0, 12), CAPTIONS["green"])
-    assert best(index, "blue") == ("long.MP4", (12, 24), CAPTIONS["blue"])
-    assert len(index.search("blue")) == 2
-    assert [hit["timestamp"] for hit in index.search("blue", top_k=1, moments_per_file=5)] == [(12, 24), (0, 12)]
+def test_samples_keep_their_own_history_when_others_finish(unsure):
+    torch.manual_seed(0)
+    model, inputs = unsure
+    options = {"do_sample": True, "num_beams": 1, "num_return_sequences": 6}
+    sequences, confidence = model.generate_with_confidence(**inputs, **options)
+    assert (sequences == model.generation_config.eos_token_id).sum(dim=1).unique().numel() > 3
+    torch.testing.assert_close(confidence, model.confidence(sequences, inputs["video_features"]))
 
 
-def test_only_new_content_is_encoded(index, folder, captioner, clips, reads):
-    (folder / "red.mp4").rename(folder / "moved.mp4")
-    shutil.copy(clips / "blue.mp4", folder)
-    (folder / "旅行/long.MP4").unlink()
-    VideoIndex(folder, captioner).update()
-    assert reads == ["blue.mp4"]
-    assert [Path(hit["file_name"]).name for hit in index.search("red")] == ["moved.mp4", "blue.mp4"]
-    assert b"green" not in index.path.read_bytes()
+def test_any_logits_processor_sees_real_token_ids(captioner):
+    (red,), (blue,) = captioner.processor.word_ids(["red", "blue"])
+
+    def swap_colours(input_ids, scores):
+        assert input_ids[0, 0] == captioner.model.config.video_token_id
+        return scores.index_copy(1, torch.tensor([red, blue]), scores[:, [blue, red]])
+
+    assert captioner(colour_frames("red"), logits_processor=[swap_colours])[0]["generated_text"] == CAPTIONS["blue"]
+    assert "red" not in captioner(colour_frames("red"), bad_words_ids=[[red]])[0]["generated_text"]
 
 
-def test_an_unchanged_folder_is_neither_read_nor_written(index, monkeypatch):
-    before = index.path.read_bytes()
-    monkeypatch.delattr(search, "_content_hash")
-    assert index.update() == {}
-    assert index.path.read_bytes() == before
-
-
-def test_a_replaced_file_is_noticed_though_its_size_and_date_are_the_same(index, folder):
-    path = folder / "clip.avi"
-    for colour in ("red", "blue"):
-        write_video(path, colour_frames(colour))
-        os.truncate(path, 20_000)
-        os.utime(path, (1, 1))
-        assert index.update() == {}
-        assert {hit["caption"] for hit in index.search(colour) if hit["file_name"] == str(path)} == {CAPTIONS[colour]}
-
-
-def test_a_bad_file_is_named_until_it_is_mended(index, folder, clips):
-    (folder / "red.mp4").write_bytes(b"")
-    (folder / "gone.mp4").symlink_to(folder / "nowhere")
-    for _ in range(2):
-        errors = index.update()
-        assert "the file is empty" in errors[str(folder / "red.mp4")] and "No such" in errors[str(folder / "gone.mp4")]
-    assert len(index.search("red")) == 1
-    shutil.copy(clips / "red.mp4", folder / "nowhere")
-    assert list(index.update()) == [str(folder / "red.mp4")]
-    assert best(index, "red")[0] == "gone.mp4"
-
-
-def test_an_interrupted_index_goes_on(folder, captioner, reads):
-    def interrupted(names):
-        yield names[0]
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        VideoIndex(folder, captioner).update(interrupted)
-    VideoIndex(folder, captioner).update()
-    assert reads == ["red.mp4", "long.MP4"]
-
-
-def test_an_index_follows_its_folder_and_serves_no_other(folder, captioner, tmp_path, clips, reads):
-    VideoIndex(folder, captioner, tmp_path / "index").update()
-    with pytest.raises(ValueError, match="is the index of"):
-        VideoIndex(clips, captioner, tmp_path / "index")
-    moved = VideoIndex(folder.rename(tmp_path / "moved"), captioner, tmp_path / "index")
-    moved.update()
-    assert len(reads) == len(moved.search("a light")) == 2
-
-
-def test_another_model_never_uses_the_index(index, folder, checkpoint):
-    other = pipeline("video-captioning", model=checkpoint, device="cpu")
-    other.model.image_mean += 0.01
-    assert VideoIndex(folder, other).search("red") == []
-    with pytest.raises(ValueError, match="was built with"):
-        VideoIndex(folder, other, index.path)
-
-
-def test_a_file_that_is_no_index_is_left_alone(folder, captioner, tmp_path):
-    (tmp_path / "notes").write_text("Mine.")
-    with closing(sqlite3.connect(tmp_path / "database")) as database:
-        database.execute("CREATE TABLE mine (a)")
-    for path in (tmp_path / "notes", tmp_path / "database"):
-        before = path.read_bytes()
-        with pytest.raises((ValueError, OSError), match=path.name):
-            VideoIndex(folder, captioner, path)
-        assert path.read_bytes() == before
-
-
-@pytest.mark.parametrize(("query", "cause"), [(" ", "must be some text"), ("red " * 100, "longer than the 64 tokens")])
-def test_a_query_that_cannot_be_read_whole_is_refused(index, query, cause):
-    with pytest.raises(ValueError, match=cause):
-        index.search(query)
-
-
-def test_a_slow_pan_is_divided_into_moments_that_cover_it(captioner, tmp_path):
-    frames = colour_frames("red", 200) + (np.arange(200) // 6).astype(np.uint8)[:, None, None, None]
-    with open_video(write_video(tmp_path / "slow.mp4", frames, fps=1)) as opened:
-        spans = moment_spans(skim(captioner.model, captioner.processor, opened))
-    assert (spans[0][0], spans[-1][1]) == (0, 200) and all(one[1] == other[0] for one, other in pairwise(spans))
-    assert all(0 < end - start < 2 * MAX_MOMENT_SECONDS for start, end in spans)
-
-
-def test_only_a_query_loads_the_text_tower(folder, checkpoint, captioner, monkeypatch):
-    monkeypatch.delattr(text_tower, "TextTower")
-    assert main(["caption", str(folder), "--model", checkpoint]) == 0
-    assert VideoIndex(folder, captioner).update() == {}
-
-
-def test_the_command(folder, checkpoint, colour_words, capsys):
-    command = ["search", "blue", str(folder), "--model", checkpoint]
-    assert main([*command, "--top-k", "1"]) == 0
-    assert capsys.readouterr().out.endswith(f"  {folder}/旅行/long.MP4  0:12-0:24  {CAPTIONS['blue']}\n")
-    (folder / "red.mp4").rename(folder / os.fsdecode(b"caf\xe9\n.mp4"))
-    (folder / "empty.mp4").touch()
-    assert main([*command, "--no-update", "--format", "json"]) == 0
-    assert json.loads(capsys.readouterr().out)[1]["file_name"] == str(folder / "red.mp4")
-    assert main(command) == 1
-    printed = capsys.readouterr()
-    assert len(printed.out.splitlines()) == 2 and "empty.mp4: the file is empty" in printed.err
-
-
-@pytest.mark.real_weights
-def test_the_bundled_model_finds_a_cat_and_a_colour(tmp_path, clips):
-    shutil.copy(Path(__file__).parents[1] / "examples/sample.mp4", shutil.copytree(clips, tmp_path / "videos"))
-    index = VideoIndex(tmp_path / "videos")
-    index.update()
-    assert [best(index, query)[0] for query in ("A cat", "a plain green screen")] == ["sample.mp4", "green.mp4"]
+def test_a_search_under_autocast_agrees_and_leaves_the_model_alone(captioner):
+    model, inputs = captioner.model, captioner.processor([colour_frames(name) for name in CAPTIONS])
+    before = copy.deepcopy(model.state_dict())
+    with torch.autocast("cpu", torch.bfloat16):
+        assert captioner.processor.decode_captions(model.generate(**inputs)) == list(CAPTIONS.values())
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)

@@ -2,18 +2,21 @@
 
 import logging
 
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
-from transformers.pipelines import PIPELINE_REGISTRY
+from .startup import paused_garbage_collection
 
-from .bundled import BUNDLED_MODEL
-from .chapters import to_chapters
-from .configuration_video_captioning import VideoCaptioningConfig
-from .modeling_video_captioning import VideoCaptioningModel
-from .pipeline_video_captioning import VideoCaptioningPipeline
-from .processing_video_captioning import VideoCaptioningProcessor
-from .reader import VideoError
-from .subtitles import to_srt, to_vtt
-from .video_index import VideoIndex
+with paused_garbage_collection():
+    from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+    from transformers.pipelines import PIPELINE_REGISTRY
+
+    from .bundled import BUNDLED_MODEL
+    from .chapters import to_chapters
+    from .configuration_video_captioning import VideoCaptioningConfig
+    from .modeling_video_captioning import VideoCaptioningModel
+    from .pipeline_video_captioning import VideoCaptioningPipeline
+    from .processing_video_captioning import VideoCaptioningProcessor
+    from .reader import VideoError
+    from .subtitles import to_srt, to_vtt
+    from .video_index import VideoIndex
 
 __all__ = [
     "BUNDLED_MODEL",

@@ -21,7 +21,7 @@ SEARCH_OPTIONS = {
     *("do_sample", "temperature", "top_k", "top_p", "min_p", "typical_p"),
     *("max_new_tokens", "max_length", "min_new_tokens", "min_length"),
     *("eos_token_id", "pad_token_id", "bos_token_id", "attention_mask", "logits_processor"),
-    *("use_cache", "transformers_version"),
+    *("use_cache", "transformers_version", "_from_model_config"),
 }
 NO_BEAM = -1e9
 
@@ -100,7 +100,7 @@ class _Beam(NamedTuple):
 
 @dataclass
 class Search:
-    """A `custom_generate` function: `generate` checks the options and builds their logits processors, then calls it."""
+    """A `custom_generate` function: `generate` checks the options, builds their logits processors and calls it."""
 
     decoding: Decoding
 

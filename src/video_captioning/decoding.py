@@ -1,5 +1,6 @@
 """Decode chosen frames of a video file, and as few others as its codec allows."""
 
+import os
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from .limits import MAX_PIXELS, VideoError, check_frame_size
-from .packets import Keyframe, fingerprint, scan_packets
+from .packets import Keyframe, fingerprint, has_large_frames, scan_packets
 from .pictures import Picture
 from .truncation import check_index
 
@@ -29,6 +30,7 @@ _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own VP8 and VP9 decoders drop WebM's alpha.
 _FORMATS_WITHOUT_LENGTHS = ("mpegts", "mpeg", "h264", "m4v", "mpegvideo")
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)
+_MAX_FRAME_THREADS = 4  # each holds frames of its own
 
 
 class FileClip:
@@ -164,7 +166,20 @@ class FileClip:
             self.close()
             self._open()
             self._packets, self._next_number = enumerate(self._demux()), 0
+        if not self._decoder.is_open and self._suits_frame_threads():
+            self._decoder.thread_type, self._decoder.thread_count = (
+                "AUTO",
+                min(os.cpu_count() or 1, _MAX_FRAME_THREADS),
+            )
         self._decoder.flush_buffers()
+
+    def _suits_frame_threads(self) -> bool:
+        """Such threads report an error some packets late, so they are not for files where it matters which one."""
+        return (
+            has_large_frames(self._stream)
+            and self._container.format.name not in _FORMATS_WITHOUT_LENGTHS
+            and bool((self._table.frame_of_packet >= 0).all())
+        )
 
     def _seek(self, keyframe: Keyframe) -> bool:
         """Seek, and check where it landed: formats without an index can overshoot."""

@@ -1,28 +1,37 @@
 """The fast path: a twin of a model, for inference, with cheaper layers in place of its costly ones."""
 
-import copy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from threading import Lock
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
+from transformers import GradientCheckpointingLayer
 from transformers.activations import GELUTanh
-from transformers.pytorch_utils import Conv1D
+from transformers.models.siglip.modeling_siglip import SiglipEncoderLayer
 
+from .cheap_layers import float_linear, replace_linears, share_weights, split_rows
+from .concepts import ConceptTagger
 from .features import EncodedFrames
-from .int8 import Int8Linear, has_int8_kernels
+from .int8 import Int8Linear, Int8SelfAttention, has_int8_kernels
+from .mapped_weights import MappedWeights
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .repeated_frames import choose_stand_ins
-from .vocabulary import OutputRows
 
-# GPT-2's last state is 100 times larger in a few channels than in the rest, so the head keeps those in float.
-FLOAT_CHANNELS = 16
+# The parts whose weights a twin copies. It shares the rest.
+COPIED_PARTS = ("vision_model.", "language_model.", "vocabulary.")
 
-_twins: WeakKeyDictionary[nn.Module, tuple[list[Any], VideoCaptioningModel]] = WeakKeyDictionary()
+
+class _Kept(NamedTuple):
+    twin: VideoCaptioningModel
+    state: list[Any]
+    weights: list[Tensor]  # held, so that no new weight can turn up at the address of an old one
+
+
+_twins: WeakKeyDictionary[nn.Module, _Kept] = WeakKeyDictionary()
 _building = Lock()
 
 
@@ -33,21 +42,26 @@ def fast_model(model: VideoCaptioningModel) -> VideoCaptioningModel:
     twin is kept, and rebuilt once a weight has changed or moved. On other hardware, and for a model that is spread
     over devices, it returns `model` itself.
     """
-    tensors = list(chain(model.parameters(), model.buffers()))
-    device, *other_devices = {tensor.device for tensor in tensors}
+    weights = dict(chain(model.named_parameters(), model.named_buffers()))
+    device, *other_devices = {weight.device for weight in weights.values()}
     if other_devices or not (device.type == "cuda" or (device.type == "cpu" and has_int8_kernels())):
         return model
-    state: list[Any] = [(tensor.data_ptr(), tensor.is_inference() or tensor._version) for tensor in tensors]
-    # Fused optimisers, which the Trainer uses, change a weight without counting a new version.
-    copied = chain(model.vision_model.parameters(), model.language_model.parameters(), model.vocabulary.parameters())
-    sums = [weight.detach().sum(dtype=torch.float32) for weight in copied if weight.requires_grad]
-    state += torch.stack(sums).tolist() if sums else []
-    with _building, torch.inference_mode(False), torch.no_grad():
-        if model not in _twins or _twins[model][0] != state:
-            _twins[model] = state, half_twin(model) if device.type == "cuda" else int8_twin(model)
-        twin = _twins[model][1]
+    with _building, torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
+        state = _state(weights)
+        if model not in _twins or _twins[model].state != state:
+            twin = half_twin(model) if device.type == "cuda" else int8_twin(model)
+            _twins[model] = _Kept(twin, state, [weight.detach() for weight in weights.values()])
+        twin = _twins[model].twin
     twin.generation_config = model.generation_config
     return twin
+
+
+def _state(weights: dict[str, Tensor]) -> list[Any]:
+    versions = [(weight.data_ptr(), weight.is_inference() or weight._version) for weight in weights.values()]
+    # Fused optimisers, which the Trainer uses, change a weight without counting a new version.
+    trained = [weight for name, weight in weights.items() if weight.requires_grad and name.startswith(COPIED_PARTS)]
+    sums = [weight.sum(dtype=torch.float32) for weight in trained]
+    return [versions, torch.stack(sums).tolist() if sums else []]
 
 
 class Twin(VideoCaptioningModel):
@@ -82,77 +96,47 @@ class Int8Twin(Twin):
         return VideoFeatures.join([fuse_videos([video]) for video in videos])
 
 
-class SigmoidGelu(nn.Module):
-    """The tanh form of GELU, written with a sigmoid: the same function, in less than half of torch's CPU time."""
+class _FixedTagger(ConceptTagger):
+    """Normalises its table once."""
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return inputs.square().mul_(0.0713548163).add_(1.5957691216).mul_(inputs).sigmoid_().mul_(inputs)
+    unit_table: Tensor
 
-
-@dataclass(frozen=True)
-class Int8Rows(OutputRows):
-    """Output rows that score in int8. `weight` has only the columns that stay in float."""
-
-    float_channels: Tensor
-    mean_row: Tensor
-    rest: Int8Linear
-
-    def score(self, hidden_states: Tensor) -> Tensor:
-        large, small = hidden_states[..., self.float_channels], hidden_states.index_fill(-1, self.float_channels, 0)
-        return super().score(large) + self.rest(small) + small @ self.mean_row.T
+    def embeds(self, rows: Tensor | list[int] | slice = slice(None)) -> Tensor:
+        return self.unit_table[rows]
 
 
 def int8_twin(model: VideoCaptioningModel) -> VideoCaptioningModel:
-    twin = _share_weights(model, Int8Twin)
-    _replace_linears(twin.vision_model.encoder, Int8Linear)
-    _replace_linears(twin.language_model, Int8Linear)
-    for layer in twin.vision_model.encoder.layers:
-        if isinstance(layer.mlp.activation_fn, GELUTanh):
-            layer.mlp.activation_fn = SigmoidGelu()
-
+    """The backbones' linear layers and the output head in int8."""
+    twin, mapped = _start_twin(model, Int8Twin), MappedWeights()
     rows = twin.vocabulary.output_rows(twin.get_input_embeddings())
-    states = twin.language_model(inputs_embeds=rows.weight[None, :8].to(model.dtype)).last_hidden_state[0]
-    channels = states.float().norm(dim=0).topk(FLOAT_CHANNELS).indices
-    large = rows.weight[:, channels]
-    mean_row = rows.weight.mean(dim=0, keepdim=True)
-    rest = Int8Linear(rows.weight.sub_(mean_row).index_fill_(1, channels, 0))
-    twin.vocabulary.fixed_rows = Int8Rows(rows.token_ids, large, rows.bias, channels, mean_row, rest)
+    mapped.release(model.get_input_embeddings().parameters())
+    for name, block in list(twin.named_modules()):
+        if isinstance(block, SiglipEncoderLayer):
+            if all(type(projection) is nn.Linear for projection in block.self_attn.children()):
+                block.self_attn = Int8SelfAttention(block.self_attn)
+            if isinstance(block.mlp.activation_fn, GELUTanh):
+                block.mlp.activation_fn = nn.GELU()  # within 0.0005 of the tanh form, and five times as fast
+        if isinstance(block, GradientCheckpointingLayer):  # one block of either backbone
+            replace_linears(block, Int8Linear)
+            mapped.release(model.get_submodule(name).parameters())
+    twin.vocabulary.fixed_rows = split_rows(rows, twin.language_model, Int8Linear, torch.float32)
     return twin
 
 
 def half_twin(model: VideoCaptioningModel) -> VideoCaptioningModel:
     """The backbones in half precision. The small trained parts and the logits keep theirs."""
-    twin = _share_weights(model, Twin)
+    twin, dtype = _start_twin(model, Twin), torch.float16 if model.dtype == torch.float32 else model.dtype
     twin.vocabulary.fixed_rows = twin.vocabulary.output_rows(twin.get_input_embeddings())
-    _replace_linears(twin.language_model, _float_linear)
-    if model.dtype == torch.float32:
-        twin.vision_model.half()
-        twin.language_model.half()
+    replace_linears(twin.language_model, partial(float_linear, dtype=dtype))
+    twin.vision_model.to(dtype)
+    twin.language_model.to(dtype)
     return twin
 
 
-def _share_weights(model: VideoCaptioningModel, twin_class: type[Twin]) -> VideoCaptioningModel:
-    """New modules around the same memory, so that replacing or casting them leaves `model` alone."""
-    shared: dict[int, Any] = {id(buffer): buffer for buffer in model.buffers()}
-    shared |= {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in model.parameters()}
-    twin = copy.deepcopy(model, shared | {id(model.config): model.config})
+def _start_twin(model: VideoCaptioningModel, twin_class: type[Twin]) -> VideoCaptioningModel:
+    twin = share_weights(model)
     twin.__class__ = twin_class
     twin.vision_model.use_head = False  # `encode_frames` pools the frame along with its regions
-    return twin.eval()
-
-
-def _replace_linears(module: nn.Module, make: Callable[[Tensor, Tensor | None], nn.Module]) -> None:
-    """Swap each linear layer for `make(weight, bias)`, with its adapter folded in."""
-    for name, child in module.named_children():
-        layer = getattr(child, "base_layer", child)
-        if not isinstance(layer, nn.Linear | Conv1D):
-            _replace_linears(child, make)
-            continue
-        weight = layer.weight if layer is child else layer.weight + child.get_delta_weight("default")
-        setattr(module, name, make(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
-
-
-def _float_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
-    layer = nn.Linear(weight.shape[1], weight.shape[0], bias=bias is not None, device="meta")
-    layer.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}), assign=True)
-    return layer.requires_grad_(False)
+    twin.tagger.unit_table = twin.tagger.embeds()
+    twin.tagger.__class__ = _FixedTagger
+    return twin

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers import SiglipVisionModel
@@ -44,10 +44,23 @@ def encode_frames(encoder: SiglipVisionModel, pixel_values: Tensor, grid: int) -
     cell_of_patch = (band[:, None] * grid + band).flatten()
     outside_cell = cell_of_patch != torch.arange(grid * grid, device=patches.device)[:, None]
     hidden = pad(outside_cell, (0, 0, 1, 0), value=False)  # the first probe sees the whole frame
-    probes = head.probe.expand(len(patches), len(hidden), -1)
-    pooled = head.attention(probes, patches, patches, attn_mask=hidden, need_weights=False)[0]
+    pooled = _attend(head.attention, head.probe.flatten(), patches, hidden)
     embeds = pooled + head.mlp(head.layernorm(pooled))
     return EncodedFrames(embeds[:, 0], embeds[:, 1:], patches)
+
+
+def _attend(attention: nn.MultiheadAttention, probe: Tensor, patches: Tensor, hidden: Tensor) -> Tensor:
+    """`attention` from one probe under each mask of `hidden`, to (frames, masks, size).
+
+    The key projection moves to the probe, and the value projection to after the pooling: a tenth of the work.
+    """
+    query, key, value = attention.in_proj_weight.unflatten(0, (3, attention.num_heads, -1))
+    query_bias, _, value_bias = attention.in_proj_bias.unflatten(0, (3, attention.num_heads, -1))
+    # Sums, because matrix-vector products differ in their last bit with the alignment of weights mapped from a file.
+    directions = (((query * probe).sum(dim=-1) + query_bias)[..., None] * key).sum(dim=1) * attention.head_dim**-0.5
+    weights = (directions @ patches.mT)[:, None].masked_fill(hidden[:, None], -torch.inf).softmax(dim=-1)
+    means = torch.einsum("fmhp,fpd->fmhd", weights, patches)
+    return attention.out_proj((torch.einsum("fmhd,hcd->fmhc", means, value) + value_bias).flatten(2))
 
 
 def pad_frames(videos: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

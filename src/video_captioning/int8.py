@@ -1,18 +1,31 @@
-"""Linear layers that multiply in 8 bits, on the oneDNN kernels that ship inside torch."""
+"""Layers that multiply in 8 bits, on the oneDNN kernels that ship inside torch."""
+
+from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 
-# Without VNNI the kernel adds two products in 16 bits, and 2 * 255 * 64 is as much as fits.
-WEIGHT_LIMIT = 64
-# One step short of a byte, which leaves room to round the zero point.
-INPUT_STEPS = 254
 SMALLEST_RANGE = 1e-12
+# Adding this rounds a small float to a whole number and leaves it in the lowest byte, far faster than a cast does.
+ROUNDER = 1.5 * 2**23
+MIDDLE_LEVEL = 128
 
 
 def has_int8_kernels() -> bool:
     """Whether this is an x86 CPU with AVX2 or better. Elsewhere oneDNN's int8 is absent or slower than float."""
     return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
+@cache
+def weight_limit() -> int:
+    """The largest weight that the kernel multiplies rightly. Without VNNI it adds two products in 16 bits."""
+    size = 64
+    packed = torch.ops.onednn.qlinear_prepack(torch.full((size, size), 127, dtype=torch.int8), None)
+    levels, zero_points = torch.full((size, size), 255, dtype=torch.uint8), torch.zeros(size, dtype=torch.long)
+    sums = _multiply(levels, packed, torch.ones(size, dtype=torch.float32), zero_points, None)
+    return 127 if bool((sums == size * 255 * 127).all()) else 64
 
 
 class Int8Linear(nn.Module):
@@ -25,22 +38,70 @@ class Int8Linear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         super().__init__()
         weight = weight.detach().float()
-        self.scales = torch.maximum(weight.amax(dim=1), -weight.amin(dim=1)).clamp(min=SMALLEST_RANGE) / WEIGHT_LIMIT
-        steps = (weight / self.scales[:, None]).round_()
+        largest = torch.maximum(weight.amax(dim=1), -weight.amin(dim=1))
+        self.scales = largest.clamp(min=SMALLEST_RANGE) / weight_limit()
+        steps = (weight * self.scales.reciprocal()[:, None]).round_()
         self.row_sums = steps.sum(dim=1) * self.scales
-        self.packed = torch.ops.onednn.qlinear_prepack(steps.to(torch.int8).contiguous(), None)
+        self.packed = torch.ops.onednn.qlinear_prepack(steps.int().to(torch.int8).contiguous(), None)
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
         self.offsets = torch.zeros(len(weight)) if bias is None else bias.detach().float()
+        # A layer that narrows follows an activation, whose outputs lie almost all on one side of zero.
+        self.is_one_sided = weight.shape[1] > weight.shape[0]
+        self.centering = -MIDDLE_LEVEL * self.row_sums
 
     def forward(self, inputs: Tensor) -> Tensor:
         tokens = inputs.detach().reshape(-1, inputs.shape[-1]).float()
-        depth = tokens.amin(dim=1, keepdim=True).clamp_(max=-SMALLEST_RANGE).neg_()
-        step = tokens.amax(dim=1, keepdim=True).clamp_(min=0).add_(depth).div_(INPUT_STEPS)
-        zero = depth.div_(step).round_()  # a whole number, because most outputs of a GELU are close to 0
-        # The cast rounds down, and going by way of int16 is three times as fast.
-        levels = (tokens / step).add_(zero + 0.5).short().byte()
-        outputs = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 0, self.packed, self.scales, self.zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+        outputs, step = self._one_sided(tokens) if self.is_one_sided else self._two_sided(tokens)
+        return outputs.mul_(step).add_(self.offsets).view(*inputs.shape[:-1], -1).to(inputs.dtype)
+
+    def _two_sided(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The products in units of each token's step, and that step."""
+        step = tokens.abs().amax(dim=1, keepdim=True).clamp_(min=SMALLEST_RANGE).div_(MIDDLE_LEVEL - 1)
+        levels = (tokens / step).add_(ROUNDER + MIDDLE_LEVEL).view(torch.int32).byte()
+        return _multiply(levels, self.packed, self.scales, self.zero_points, self.centering), step
+
+    def _one_sided(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        lowest = tokens.amin(dim=1, keepdim=True).clamp_(max=-SMALLEST_RANGE)
+        # One step short of a byte leaves room to put zero on a whole level, as most outputs of a GELU are close to it.
+        step = tokens.amax(dim=1, keepdim=True).clamp_(min=0).sub_(lowest).div_(254)
+        below_zero = lowest.div_(step).round_()
+        levels = (tokens / step).add_(ROUNDER - below_zero).view(torch.int32).byte()
+        outputs = _multiply(levels, self.packed, self.scales, self.zero_points, None)
+        return outputs.addcmul_(below_zero, self.row_sums), step
+
+
+class Int8SelfAttention(nn.Module):
+    """A SigLIP attention layer that rounds its inputs once, for the queries, keys and values together."""
+
+    def __init__(self, attention: Any) -> None:
+        super().__init__()
+        query, key, value = attention.q_proj, attention.k_proj, attention.v_proj
+        self.projection = Int8Linear(
+            torch.cat([query.weight * attention.scale, key.weight, value.weight]),
+            torch.cat([query.bias * attention.scale, key.bias, value.bias]),
         )
-        outputs.addcmul_(zero, self.row_sums, value=-1).mul_(step).add_(self.offsets)
-        return outputs.view(*inputs.shape[:-1], -1).to(inputs.dtype)
+        self.out_proj = Int8Linear(attention.out_proj.weight, attention.out_proj.bias)
+        self.num_heads, self.uses_bfloat16 = attention.num_heads, _has_bfloat16_kernels()
+
+    def forward(self, hidden_states: Tensor, **kwargs: Any) -> tuple[Tensor, None]:
+        """Without a mask: every patch sees every other."""
+        heads = self.projection(hidden_states).unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        if self.uses_bfloat16:  # plain products take less than half the time of torch's fused attention
+            queries, keys, values = heads.to(torch.bfloat16, memory_format=torch.contiguous_format)
+            attended = (queries @ keys.mT).softmax(dim=-1) @ values
+        else:
+            queries, keys, values = heads
+            attended = scaled_dot_product_attention(queries, keys, values, scale=1.0)
+        return self.out_proj(attended.transpose(1, 2).flatten(2).to(hidden_states.dtype)), None
+
+
+def _has_bfloat16_kernels() -> bool:
+    """The CPU has the instructions, and oneDNN may use them. Releases of torch that cannot say count as no."""
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return bool(capabilities.get("avx512_bf16")) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def _multiply(levels: Tensor, packed: Tensor, scales: Tensor, zero_points: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.onednn.qlinear_pointwise(
+        levels, 1.0, 0, packed, scales, zero_points, bias, 1.0, 0, torch.float32, "none", [], ""
+    )

@@ -247,7 +247,9 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         if not self.vocabulary.fixed_rows and torch.is_autocast_enabled(self.device.type):
             decoder, rows = cast_once(decoder, rows)
         decoding = Decoding(decoder, self.vocabulary, rows, self._embed(input_ids, video), video.word_evidence)
-        return super().generate(input_ids, custom_generate=Search(decoding), **options)
+        with torch.inference_mode():  # which makes each of a step's hundreds of small operations cheaper
+            found = super().generate(input_ids, custom_generate=Search(decoding), **options)
+        return Found(found.sequences.clone(), found.confidence.clone())
 
     def _generate_stock(self, input_ids: Tensor, video: VideoFeatures, options: dict[str, Any]) -> Any:
         rows = self.vocabulary.output_rows(self.get_input_embeddings())

@@ -1,5 +1,6 @@
 """List a video stream's packets without decoding them, to learn its true timing and where decoding can start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
@@ -17,6 +18,16 @@ _DEFAULT_RATE = 25
 _ENCODER_DELAY_SECONDS = 0.25
 # In formats whose clock may restart, a longer jump is a splice and not a pause. FFmpeg draws the same line.
 _SPLICE_SECONDS = 10
+
+# From this size, decoding the way to a frame costs more than encoding that frame.
+LARGE_FRAME_PIXELS = 1280 * 720
+
+
+@dataclass(frozen=True)
+class KeyedTimeline(Timeline):
+    """The timeline of a video with large frames, and the times of those that decode without any other."""
+
+    keyframe_times: Sequence[float]
 
 
 class Keyframe(NamedTuple):
@@ -104,7 +115,15 @@ def scan_packets(container: InputContainer, stream: av.VideoStream) -> PacketTab
     )
     order_known = not (times_are_decode_order and stream.codec_context.has_b_frames)
     can_skip = order_known and not has_decoder_state
+    if can_skip and has_large_frames(stream):
+        indices = frame_of_packet[[keyframe.number for keyframe in keyframes]]
+        keyframe_times = sorted(timeline.starts[index] for index in indices if index >= 0)
+        timeline = KeyedTimeline(timeline.starts, timeline.duration, keyframe_times)
     return PacketTable(timeline, packet_of_frame, frame_of_packet, keyframes if can_skip else [], order_known)
+
+
+def has_large_frames(stream: av.VideoStream) -> bool:
+    return stream.codec_context.width * stream.codec_context.height >= LARGE_FRAME_PIXELS
 
 
 def _or_nan(time: int | None) -> float:

@@ -41,7 +41,7 @@ class VideoCaptioningPipeline(Pipeline):
 
     model: Any
     processor: Any
-    _captioner: FusionCaptioner | ChatCaptioner | None = None
+    _captioner: Any = None
 
     def __init__(
         self,
@@ -60,31 +60,42 @@ class VideoCaptioningPipeline(Pipeline):
         """
         self.model, self.processor, self.quantize = model, processor, quantize
         self.local_files_only = local_files_only
-        if model.config.model_type == VideoCaptioningConfig.model_type:
+        if self._has_own_model:
             processor = processor or VideoCaptioningProcessor.from_pretrained(model.name_or_path)
         else:
-            processor = self._chat_captioner().llm.processor
+            processor = self._follow(model).llm.processor
         kwargs.setdefault("num_workers", DEFAULT_WORKERS)
         super().__init__(model, processor=processor, **kwargs)
         self.transcriber = Transcriber(speech_model, self.device, local_files_only=local_files_only)
-        self.captioner.check(Request.from_options(self._forward_params))
+        self._follow(self.model).check(Request.from_options(self._forward_params))
 
     @property
     def captioner(self) -> FusionCaptioner | ChatCaptioner:
         """What does the work. It follows `model` when that is replaced, moved or trained."""
-        if self.model.config.model_type != VideoCaptioningConfig.model_type:
-            return self._chat_captioner()
-        model, kept = fast_model(self.model) if self.quantize else self.model, self._captioner
-        if not isinstance(kept, FusionCaptioner) or kept.model is not model or kept.processor is not self.processor:
-            self._captioner = kept = FusionCaptioner(model, self.processor)
-        return kept
+        return self._follow(fast_model(self.model) if self.quantize and self._has_own_model else self.model)
 
-    def _chat_captioner(self) -> ChatCaptioner:
+    @property
+    def _has_own_model(self) -> bool:
+        return self.model.config.model_type == VideoCaptioningConfig.model_type
+
+    def _follow(self, model: Any) -> Any:
+        """The captioner for `model`, which the hooks use until the next call."""
         kept = self._captioner
-        if not isinstance(kept, ChatCaptioner) or kept.llm.model is not self.model:
-            llm = VideoLLM(self.model, self.processor)
-            self._captioner = kept = ChatCaptioner(llm, self.quantize, local_files_only=self.local_files_only)
-        return kept
+        if self._has_own_model:
+            if not (isinstance(kept, FusionCaptioner) and kept.model is model and kept.processor is self.processor):
+                self._captioner = FusionCaptioner(model, self.processor)
+        elif not (isinstance(kept, ChatCaptioner) and kept.llm.model is model):
+            llm = VideoLLM(model, self.processor)
+            self._captioner = ChatCaptioner(llm, self.quantize, local_files_only=self.local_files_only)
+        return self._captioner
+
+    def __getstate__(self) -> dict[str, Any]:
+        """`Dataset.map` pickles the pipeline. Packed int8 weights cannot be pickled, and are made again."""
+        return {**vars(self), "_captioner": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._follow(self.model)
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         """Caption one video or many.
@@ -136,20 +147,20 @@ class VideoCaptioningPipeline(Pipeline):
 
     def preprocess(self, input_: Any, request: Request) -> Viewing:
         if isinstance(input_, SampledVideo) and not request.hears:
-            return Viewing(self.captioner.read(input_))
+            return Viewing(self._captioner.read(input_))
         with _opened(input_) as opened:
             speech = " ".join(cue.text for cue in self._listen(opened, request) if cue.start < opened.duration)
-            return Viewing(self.captioner.sample(opened, request), speech)
+            return Viewing(self._captioner.sample(opened, request), speech)
 
     def _forward(self, input_tensors: list[Viewing], request: Request) -> list[list[Result]]:
-        return self.captioner.caption(input_tensors, request)
+        return self._captioner.caption(input_tensors, request)
 
     def postprocess(self, model_outputs: list[list[Result]]) -> list[list[dict[str, Any]]]:
         return [[result.as_dict() for result in results] for results in model_outputs]
 
     def _narrate(self, video: Any, request: Request) -> list[list[Result]]:
         with _opened(video) as opened, self.device_placement(), torch.no_grad():
-            return [[self.captioner.narrate(opened, self._listen(opened, request), request)]]
+            return [[self._captioner.narrate(opened, self._listen(opened, request), request)]]
 
     def _listen(self, opened: OpenedVideo, request: Request) -> list[Cue]:
         if request.subtitles is not None:

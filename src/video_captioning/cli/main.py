@@ -1,6 +1,7 @@
 """The `video-captioning` command."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -18,6 +19,8 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        gc.freeze()  # the imported modules live as long as this process, and checking them takes 0.3 s each time
     parser = argparse.ArgumentParser(prog="video-captioning", description="Turn a video into words.")
     parser.add_argument("--version", action="version", version=version("video-captioning"))
     subparsers = parser.add_subparsers(dest="command", required=True)
