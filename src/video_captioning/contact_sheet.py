@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from .grounding import Evidence, heat_shares
+from .grounding import Evidence
 from .reader import SampledVideo
 
 WIDTH, MARGIN, GAP = 1200, 32, 16
@@ -120,7 +120,7 @@ class _Sheet:
         """The word's frame, lit and tinted where the evidence lies."""
         colour = colours.get(evidence.phrase.start, INK)
         pixels = np.asarray(self._resized(panel.searched, evidence.frame), np.float32)
-        heat = Image.fromarray(heat_shares(evidence.heat).numpy()).resize(self.tile, Image.Resampling.BICUBIC)
+        heat = Image.fromarray(evidence.heat.numpy()).resize(self.tile, Image.Resampling.BICUBIC)
         light = np.asarray(heat).clip(0, 1)[..., None] ** 2 * min(2 * evidence.score, 1)
         tinted = 0.75 * pixels + 0.25 * np.array(ImageColor.getrgb(colour))
         lit = Image.fromarray((light * tinted + (1 - light) * SHADE * pixels).astype(np.uint8))

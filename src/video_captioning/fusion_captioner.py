@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from torch import Tensor
 
@@ -18,6 +19,7 @@ from .reader import OpenedVideo, SampledVideo
 from .request import CHOSEN_TRIPLET, Request
 from .results import Result, Viewing
 from .scanning import Scan, Span, scan
+from .steering import Steering
 from .triplets import Triplet, choose_triplets
 from .writing import Caption, write_captions
 
@@ -52,7 +54,7 @@ class FusionCaptioner:
         encoded = self._encode([viewing.video for viewing in viewings])
         features = self.model.fuse_videos(encoded)
         triplets = self._triplets(features, request)
-        written = self._write(features, [viewing.speech for viewing in viewings], triplets, request)
+        written = self._write(encoded, features, [viewing.speech for viewing in viewings], triplets, request)
         results = [
             [Result(caption.text, caption.score, triplet=triplet) for caption in captions]
             for captions, triplet in zip(written, triplets, strict=True)
@@ -94,9 +96,10 @@ class FusionCaptioner:
 
     def _tell(self, scanned: Scan, speech: Sequence[Cue], request: Request) -> Narration:
         def describe(spans: list[Span]) -> list[Caption]:
-            features, said = self._fuse(scanned, spans, request), [spoken_between(speech, *span) for span in spans]
+            encoded = [self._look(scanned, span, request)[0] for span in spans]
+            features, said = self.model.fuse_videos(encoded), [spoken_between(speech, *span) for span in spans]
             triplets = self._triplets(features, request) if request.triplet else []
-            return [captions[0] for captions in self._write(features, said, triplets, request)]
+            return [captions[0] for captions in self._write(encoded, features, said, triplets, request)]
 
         def look(start: float, end: float) -> tuple[VideoFeatures, str]:
             return self._fuse(scanned, [(start, end)], request), spoken_between(speech, start, end)
@@ -124,9 +127,22 @@ class FusionCaptioner:
         return [request.triplet] * len(features.prefix)
 
     def _write(
-        self, features: VideoFeatures, speech: Sequence[str], triplets: Sequence[Triplet | None], request: Request
+        self,
+        encoded: Sequence[EncodedFrames],
+        features: VideoFeatures,
+        speech: Sequence[str],
+        triplets: Sequence[Triplet | None],
+        request: Request,
     ) -> list[list[Caption]]:
-        guides = [triplet or () for triplet in triplets] if request.triplet else None
+        guides, bias = None, None
+        if request.triplet:  # it says what to name, seen or not
+            guides = [triplet or () for triplet in triplets]
+        elif request.steer:
+            bias = self._steering(encoded, [self.processor.speech_ids(said) for said in speech])
         return write_captions(
-            self.model, self.processor, features, request.style, speech, guides, **request.generation
+            self.model, self.processor, features, request.style, speech, guides, bias, **request.generation
         )
+
+    @cached_property
+    def _steering(self) -> Steering:
+        return Steering(self.model, self.processor.tokenizer)

@@ -16,7 +16,14 @@ DETERMINERS = frozenset(
 PEOPLE = frozenset(
     """
     person people someone man woman boy girl lady guy gentleman child kid baby toddler teenager adult player chef
-    singer dancer worker student teacher reporter athlete couple crowd audience band team family
+    singer dancer worker student teacher reporter athlete couple crowd audience band team family male female
+    """.split()  # noqa: SIM905
+)
+# WordNet's first sense of these is a kind of person, as in "a monitor" of exams.
+NOT_PEOPLE = frozenset(
+    """
+    badger bunny burger coaster cub diner domino dragon fry hood monitor monster peel prey puck screw shrimp skunk
+    speaker stroller tiger trailer whale wheeler
     """.split()  # noqa: SIM905
 )
 # WordNet's commonest senses of these nouns are abstract, but in captions they are things.
@@ -25,6 +32,7 @@ ALSO_THINGS = PEOPLE | frozenset(
     table stage leaf leave character clothe outfit scissor goggle biker police racket brush cream drink sign logo card
     cube fire wave court forest church yard subway swing ring money bubble spongebob hoodie chain branch dragon
     wetsuit tattoo rainbow firetruck trophy arrow jungle shadow crew choir orchestra painting intersection
+    superhero origami
     """.split()  # noqa: SIM905
 )
 # And these are physical for WordNet, but name a part of the view or the recording itself.
@@ -51,11 +59,17 @@ class Phrase:
     start: int  # the index there of its first character
     words: tuple[str, ...]  # in lower case, with the head noun last
     lemma: str  # of the head noun
+    is_person: bool = False
 
 
 def is_thing(word: Word) -> bool:
     """Whether a word, used as a noun, names something that has a place in a picture."""
     return word.noun_lemma in ALSO_THINGS or (word.physical >= 0.5 and word.noun_lemma not in NOT_THINGS)
+
+
+def is_person(word: Word) -> bool:
+    is_listed = word.kind == "person" and word.noun >= 0.4 and word.noun_lemma not in NOT_PEOPLE
+    return is_listed or word.noun_lemma in PEOPLE
 
 
 def find_phrases(caption: str, vocabulary: Mapping[str, Word]) -> list[Phrase]:
@@ -77,7 +91,8 @@ def find_phrases(caption: str, vocabulary: Mapping[str, Word]) -> list[Phrase]:
         is_filming = spellings[head] == "camera" and _FILMING_CAMERA.search(caption[: matches[head].start()])
         if is_thing(words[head]) and not is_filming:
             first, last = matches[opening].start(), matches[head].end()
-            phrases.append(Phrase(caption[first:last], first, tuple(spellings[opening:start]), words[head].noun_lemma))
+            parts, noun = tuple(spellings[opening:start]), words[head]
+            phrases.append(Phrase(caption[first:last], first, parts, noun.noun_lemma, is_person(noun)))
         opening = None
         if start < len(words) and _is_verb(spellings, words, start, subject=words[head]):
             start += 1

@@ -27,6 +27,7 @@ class Request:
     max_events: int | None = None
     use_speech: bool = False
     subtitles: str | os.PathLike | None = None
+    steer: bool = True
     return_boxes: bool = False
     return_contact_sheet: bool = False
     return_triplet: bool = False

@@ -14,9 +14,9 @@ from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .plausibility import TripletLanguageModel
 
 MAX_PART_LENGTH = 40
-NUM_NOUNS = 8
-NUM_SEEN_VERBS = 6
-NUM_EXPANDED_VERBS = 10
+NUM_NOUNS = 14
+NUM_SEEN_VERBS = 8
+NUM_EXPANDED_VERBS = 12
 
 
 class Triplet(NamedTuple):
@@ -29,15 +29,15 @@ class Triplet(NamedTuple):
 
 @dataclass(frozen=True)
 class TripletWeights:
-    """The terms of a triplet's score. The visual scores have weight 1."""
+    """The terms of a triplet's score. The visual scores have weight 1. Threes are for subject, verb and object."""
 
-    language: float = 0.45
+    language: tuple[float, float, float] = (0.85, 0.25, 0.45)
     # The share of a word's log frequency taken from its visual score, since the language model counts it again.
-    rarity: float = 0.3
+    rarity: tuple[float, float, float] = (0.8, 0.25, 0.7)
     # The share of a verb's visual score, times their similarity, that a similar verb receives.
     expansion: float = 0.1
     # The visual score of having no object.
-    no_object: float = -3.0
+    no_object: float = -1.5
 
 
 DEFAULT_WEIGHTS = TripletWeights()
@@ -67,19 +67,22 @@ class TripletChooser:
 
     def choose(self, probabilities: np.ndarray, prior: np.ndarray, weights: TripletWeights) -> Triplet:
         """The candidate with the highest weighted sum of visual and language scores."""
-        nouns = _logs(self.nouns.best(probabilities, prior, weights.rarity, NUM_NOUNS))
-        seen_verbs = self.verbs.best(probabilities, prior, weights.rarity, NUM_SEEN_VERBS)
+        subject_rarity, verb_rarity, object_rarity = weights.rarity
+        subjects = _logs(self.nouns.best(probabilities, prior, subject_rarity, NUM_NOUNS))
+        seen_verbs = self.verbs.best(probabilities, prior, verb_rarity, NUM_SEEN_VERBS)
         verbs = _logs(self._expand(seen_verbs, weights.expansion))
-        objects = nouns | {"": weights.no_object}
+        objects = _logs(self.nouns.best(probabilities, prior, object_rarity, NUM_NOUNS)) | {"": weights.no_object}
+        subject_weight, verb_weight, object_weight = weights.language
         log_prob, scores = self.language.log_prob, {}
-        for subject in nouns:
+        for subject in subjects:
+            opening = subjects[subject] + subject_weight * log_prob(subject, "subject")
             for verb in verbs:
-                clause = log_prob(subject, "subject") + log_prob(verb, "verb", subject)
+                clause = opening + verbs[verb] + verb_weight * log_prob(verb, "verb", subject)
                 for target in objects:
                     if target != subject:
-                        visual = nouns[subject] + objects[target] + verbs[verb]
-                        language = clause + log_prob(target, "object", verb, subject)
-                        scores[subject, verb, target] = visual + weights.language * language
+                        ending = objects[target] + object_weight * log_prob(target, "object", verb, subject)
+                        # Of equal scores, the one with the better seen subject wins.
+                        scores[subject, verb, target] = round(clause + ending, 9)
         return Triplet(*max(scores, key=scores.__getitem__))
 
     def _expand(self, verbs: dict[str, float], share: float) -> dict[str, float]:

@@ -10,7 +10,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from ..annotations import AnnotationError
+from ..annotation_files import AnnotationError, json_values, read_text
 from ..lexicon import Lexicon, Word
 from ..metrics.wordnet import NOUN, VERB, wu_palmer
 from ..triplets import Triplet
@@ -31,18 +31,11 @@ Uses = Counter[tuple[str, str]]
 def sample_corpus(path: Path, shares: Mapping[str, float], other_share: float) -> list[dict[str, Any]]:
     """A seeded sample of a JSON Lines file's rows, with a share for each `source`. Coarse sentences are left out."""
     generator, rows = random.Random(0), []
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-        for line, content in enumerate(file, start=1):
-            if not content.strip():
-                continue
-            try:
-                row = json.loads(content)
-            except json.JSONDecodeError as error:
-                raise AnnotationError(path, f"invalid JSON ({error.msg})", line) from error
-            if not isinstance(row, dict) or not isinstance(row.get("text"), str):
-                raise AnnotationError(path, "each line must hold one JSON object, with a string named text", line)
-            if generator.random() < shares.get(str(row.get("source")), other_share) and not is_coarse(row["text"]):
-                rows.append(row)
+    for number, row in enumerate(json_values(path, read_text(path)), start=1):
+        if not isinstance(row, dict) or not isinstance(row.get("text"), str):
+            raise AnnotationError(path, f"record {number} must be a JSON object with a string named text")
+        if generator.random() < shares.get(str(row.get("source")), other_share) and not is_coarse(row["text"]):
+            rows.append(row)
     if not rows:
         raise AnnotationError(path, "the sample holds no sentences")
     return rows
