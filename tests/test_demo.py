@@ -20,7 +20,10 @@ from gradio_client.exceptions import AppError
 from media import numbered_frames, write_sound, write_video
 from playwright.sync_api import expect, sync_playwright
 from tiny import CAPTIONS, COLOURS, colour_frames
+from tiny_llm import save_smolvlm
+from transformers import pipeline
 
+from video_captioning.cli.main import main
 from video_captioning.demo import markup
 from video_captioning.demo.limits import Limits
 from video_captioning.demo.playback import make_playback
@@ -202,6 +205,22 @@ def test_uploads_are_deleted_in_time_even_those_refused_for_their_size(captioner
         while set(folder.rglob("*")) != examples and time.monotonic() < deadline:
             time.sleep(0.1)
         assert set(folder.rglob("*")) == examples != set()
+
+
+@pytest.mark.real_weights  # the bundled encoder finds the events
+def test_a_video_llm_is_served_without_boxes(clips, tmp_path):
+    with serving(pipeline("video-captioning", model=str(save_smolvlm(tmp_path)), device="cpu")) as page:
+        reply = httpx.post(f"{page.local_api_url}upload", files={"files": ("a.mp4", (clips / "red.mp4").read_bytes())})
+        reply = call(page, handle_file(reply.json()[0]), "concise")
+    assert "event: complete" in reply
+    assert '"chunks"' in reply
+    assert '"regions"' not in reply
+
+
+def test_the_command_refuses_bad_options_before_it_serves(checkpoint, capsys):
+    for options, message in ((["--port", "70000"], "at most 65535"), (["--triplet", "a, b, c"], "every event")):
+        assert main(["demo", "--model", checkpoint, *options]) == 1
+        assert message in capsys.readouterr().err
 
 
 def test_a_sweep_leaves_young_files(tmp_path):

@@ -29,6 +29,7 @@ MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ALL_PAGES = [*MANUAL, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("model_cards/*.md")), ROOT / "spaces" / "README.md"]
 EXCUSE = re.compile(r"(^|\s)# (needs|takes|serves)\b", re.IGNORECASE)
 INSTALLERS = ("pip", "make", "apt")  # .ci/run and .ci/check_install.py cover these
+NEVER_RUN = re.compile(r"video-captioning (demo|publish(?!.*--dry-run))")  # it would hang, or really upload
 SHELL_SYNTAX = re.compile(r"[|&;<>*$`]")
 SPOKEN = "Today we are looking at a very curious cat."
 SCENES = {"cat": "A cat looks at the camera.", "coffee": "A cup of coffee on a table.", "rocket": "A rocket at night."}
@@ -87,7 +88,7 @@ def workspace(tmp_path_factory):
 def test_the_examples_run(page, workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(workspace, tmp_path / "work"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path / "assets"))  # where a training script keeps its features
     namespace = {"__name__": "__main__"}
     for language, code, number, runs in examples_of(page):
         if language == "python":
@@ -95,6 +96,7 @@ def test_the_examples_run(page, workspace, tmp_path, monkeypatch):
             if runs:
                 exec(compiled, namespace)
         elif runs:
+            assert not NEVER_RUN.search(code), f"{name_of(page)}, line {number}: say in a comment why this is not run"
             arguments = own_arguments(code)
             status = (
                 main(arguments) if arguments else subprocess.run(["bash", "-o", "pipefail", "-c", code]).returncode

@@ -105,6 +105,7 @@ def test_a_dry_run_writes_what_an_upload_sends(published, dry_run):
 def test_no_stray_file_or_local_path_is_sent(published, tmp_path_factory):
     expected = {
         "README.md",
+        "CODE_LICENSE",
         "model.safetensors",
         "tokenizer.json",
         *(path.name for path in core_files() | data_files()),

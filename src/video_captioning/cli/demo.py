@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, default in (("--max-megabytes", Limits.megabytes), ("--max-seconds", Limits.seconds)):
         parser.add_argument(name, type=positive_integer, default=default, metavar="N", help="default: %(default)s")
     add_model_arguments(parser)
+    parser.set_defaults(return_timestamps=True)  # so that an option which cannot go with events fails at the start
 
 
 def run(args: argparse.Namespace) -> int:

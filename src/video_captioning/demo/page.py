@@ -54,7 +54,7 @@ def build_page(captioner: Any, limits: Limits, folder: Path, style: str = DEFAUL
 
         def show(video: str | None, style: str, progress: gr.Progress = PROGRESS) -> dict[Any, Any]:
             try:
-                progress(0, "Checking the video")
+                progress(0, "Reading the video")
                 with _accepted(video, limits) as opened:
                     result = describe(opened, style, return_contact_sheet=explains)
                     progress(0.9, "Preparing the player")

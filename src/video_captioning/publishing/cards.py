@@ -47,7 +47,7 @@ def hub_name(name: str | None) -> str | None:
 
 def new_card(config: VideoCaptioningConfig, text: str, **metadata: Any) -> ModelCard:
     """A card with the Hub's metadata for this kind of model. Empty values are left out."""
-    shared = {
+    shared: dict[str, Any] = {
         "library_name": "transformers",
         "pipeline_tag": "video-text-to-text",  # the nearest of the Hub's fixed tasks
         "tags": ["video-captioning"],

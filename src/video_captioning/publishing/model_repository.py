@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
 
 from ..configuration_video_captioning import VideoCaptioningConfig
+from ..extras import DISTRIBUTION
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..pipeline_video_captioning import VideoCaptioningPipeline
 from ..processing_video_captioning import VideoCaptioningProcessor
@@ -64,6 +66,7 @@ def add_remote_code(folder: Path) -> None:
     """Make a written model load with `trust_remote_code=True`."""
     for path in core_files() | data_files():
         shutil.copyfile(path, folder / path.name)
+    add_code_licence(folder)
     config, model, processor, pipeline = (f"{_module_file(entry).stem}.{entry.__name__}" for entry in ENTRY_POINTS)
     _update_json(
         folder / CONFIG_NAME,
@@ -71,6 +74,12 @@ def add_remote_code(folder: Path) -> None:
         custom_pipelines={"video-captioning": {"impl": pipeline, "pt": ["AutoModelForImageTextToText"]}},
     )
     _update_json(folder / PROCESSOR_NAME, auto_map={"AutoProcessor": processor})
+
+
+def add_code_licence(folder: Path) -> None:
+    """It must travel with the code. Under the name LICENSE, it would seem to cover the weights too."""
+    if text := distribution(DISTRIBUTION).read_text("licenses/LICENSE"):
+        (folder / "CODE_LICENSE").write_text(text, encoding="utf-8")
 
 
 def core_files() -> set[Path]:

@@ -9,7 +9,7 @@ from huggingface_hub import SpaceCard, SpaceCardData
 from ..bundled import BUNDLED_MODEL
 from ..extras import missing_extra, requirements
 from .cards import CARD_NAME
-from .model_repository import PACKAGE, data_files
+from .model_repository import PACKAGE, add_code_licence, data_files
 
 APP = '''\
 """The demo's page, with the model that is bundled in the package."""
@@ -43,6 +43,7 @@ def write_space(model_folder: Path, folder: Path) -> None:
     shutil.copytree(PACKAGE / "demo", package / "demo", ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for path in {*PACKAGE.glob("*.py"), *data_files()}:
         shutil.copyfile(path, package / path.name)
+    add_code_licence(folder)
 
     (folder / "app.py").write_text(APP, encoding="utf-8")
     lines = [*requirements(), *requirements("demo")]

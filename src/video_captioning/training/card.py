@@ -138,7 +138,7 @@ def _terms(recipe: Recipe, groups: Mapping[str, Sequence[Group]], parent: ModelC
 
 
 def _public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    public = {}
+    public: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
             public[key] = _public_settings(value)
