@@ -50,6 +50,7 @@ def test_other_text_is_left_alone(text):
 
 def test_the_gist_ignores_tense_but_not_meaning():
     assert gist("A man is cutting the bread.") == gist("a man cuts bread")
+    assert gist("Kids play in a court.") == gist("Kids play on a court.")
     assert gist("A man turns on a light.") != gist("A man turns off a light.")
     assert gist("A dog chases a cat.") != gist("A cat chases a dog.")
 
@@ -67,6 +68,11 @@ def test_a_man_in_another_scene_is_not_the_same_man():
     assert write_paragraph("A man is talking.", events, [False]) == (
         "A man is talking about cars. Then there is a man talking to a woman."
     )
+
+
+def test_half_of_an_outfit_is_not_dropped():
+    events = in_turn("A man in a white shirt is sitting.", "A boy in a white shirt and blue jacket is standing.")
+    assert "boy and blue" not in write_paragraph("", events)
 
 
 def test_one_event_is_one_sentence():

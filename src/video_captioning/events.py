@@ -100,7 +100,7 @@ def _tell(scan: Scan, captioned: Sequence[Event], overall: Caption) -> Narration
 def _share_a_theme(looks: Tensor) -> bool:
     count = len(looks)
     pair_cosines = float(looks.sum(dim=0).square().sum()) - count  # summed over every ordered pair of events
-    return count == 1 or pair_cosines / (count * (count - 1)) > SHARED_THEME_COSINE
+    return count > 1 and pair_cosines / (count * (count - 1)) > SHARED_THEME_COSINE
 
 
 def _join(events: Sequence[Event]) -> Event:

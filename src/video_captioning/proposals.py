@@ -10,12 +10,14 @@ from torch import Tensor
 from .merging import coarseness
 from .scanning import Scan, Span
 
-# What one more event must explain, in seconds of the video's own variance.
-PENALTY = 3.5
+# What one more event must explain, in seconds of the video's own variance: in a single shot, and in varied footage,
+# where one event can span several shots.
+PENALTIES = (2.0, 3.5)
+VARIANCES = (0.2, 0.7)
 # Below this variance a video is one picture with noise, and the penalty falls no further.
 MIN_VARIANCE = 0.05
-# How far the head's logits move the penalty. It knows changes of scene, so it has less say inside one shot.
-HEAD_WEIGHT = 0.25
+# How far the head's logits move the penalty. It knows changes of scene, so it has no say inside one shot.
+HEAD_WEIGHT = 0.2
 # The search looks back over this many encoded frames, which keeps it linear. Merging rejoins what that splits.
 LOOKBACK = 128
 
@@ -30,10 +32,12 @@ def propose_spans(scan: Scan, boundary_head: Callable[[Tensor], Tensor] | None =
     # A long one is judged against that of unrelated footage, which is 1.
     variance = max(1 - np.square(np.average(embeds, axis=0, weights=seconds)).sum(), MIN_VARIANCE)
     coarse = coarseness(scan.duration)
-    penalties = np.full(len(embeds) - 1, PENALTY * (variance + (1 - variance) * coarse))
+    scale = variance + (1 - variance) * coarse
+    variety = np.interp(scale, VARIANCES, [0, 1])
+    penalties = np.full(len(embeds) - 1, scale * np.interp(variety, [0, 1], PENALTIES))
     if boundary_head is not None and coarse < 1:  # It learned from a frame a second, which a long video lacks.
         logits = boundary_head(scan.frames).double().cpu().numpy()[first_steps[1:-1] - 1]
-        penalties *= np.exp(-HEAD_WEIGHT * variance * (1 - coarse) * logits)
+        penalties *= np.exp(-HEAD_WEIGHT * variety * (1 - coarse) * logits)
     points = [0, *change_points(embeds, seconds, penalties), -1]
     return list(pairwise(scan.edges[first_steps[points]].tolist()))
 

@@ -12,7 +12,7 @@ _JOINTS = "and then|and|then|while"
 _JOINT = re.compile(rf"(,? (?:{_JOINTS}) |, )")
 # What someone wears, or where something happens: a sentence stands without it.
 _DETAIL = (
-    rf" (?:in|wearing|with)(?: (?!(?:{_PREPOSITIONS}|is|are)\b)[\w-]+){{0,5}}? (?:{_CLOTHES})\b(?! and \w+ (?:is|are))"
+    rf" (?:in|wearing|with)(?: (?!(?:{_PREPOSITIONS}|is|are)\b)[\w-]+){{0,5}}? (?:{_CLOTHES})\b(?! and )"
     rf"| (?:in front of|in|on|inside)(?: (?!(?:{_PREPOSITIONS}|{_JOINTS}|is|are)\b)[\w-]+){{1,4}}"
     r"(?=$| (?:is|are|while) )"
 )
@@ -32,7 +32,8 @@ def words_of(text: str) -> list[str]:
 
 def gist(text: str) -> tuple[str, ...]:
     """A form in which "A man is slicing the bread." equals "a man slices bread"."""
-    stems = (re.sub(r"(?<=\w\w)(?:ing|es|s|e)$", "", word) for word in words_of(text) if word not in _FILLERS)
+    words = ("in" if word in ("on", "at") else word for word in words_of(text) if word not in _FILLERS)
+    stems = (re.sub(r"(?<=\w\w)(?:ing|es|s|e)$", "", word) for word in words)
     return tuple(re.sub(r"([^\W\d])\1$", r"\1", stem) for stem in stems)
 
 
