@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from video_captioning.caption_rules import REPEATED_WORD_COST, CaptionRules
 
 SIZE = 8
-CONCEPTS = torch.tensor([[1, -1], [2, 3]])  # a word of one token, and one of two
+FAMILIES = torch.tensor([0, 1, 0, 1, 0, 0, 0, 2])
 tokens = st.lists(st.integers(0, SIZE - 1), max_size=12)
 
 
 def scores_after(prompt, written, bias=None, rows=1):
     input_ids = torch.tensor([prompt + written] * rows, dtype=torch.long)
-    return CaptionRules(len(prompt), 3, CONCEPTS, bias)(input_ids, torch.zeros(rows, SIZE))
+    return CaptionRules(len(prompt), 3, FAMILIES, bias)(input_ids, torch.zeros(rows, SIZE))
 
 
 @given(tokens, tokens)
@@ -19,8 +19,9 @@ def test_the_prompt_forbids_nothing(prompt, written):
     assert torch.equal(scores_after(prompt, written), scores_after([], written))
 
 
-def test_only_a_whole_content_word_costs_more_the_second_time():
-    assert scores_after([], [0, 1, 2, 1])[0].tolist() == [0, -REPEATED_WORD_COST, 0, 0, 0, 0, 0, 0]
+def test_every_form_of_a_used_word_loses_its_bonus_and_costs_more():
+    cost = -REPEATED_WORD_COST
+    assert scores_after([], [0, 1, 2], torch.ones(1, SIZE))[0].tolist() == [1, cost, 1, cost, 1, 1, 1, 1]
 
 
 def test_three_tokens_never_repeat():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tiny import CAPTIONS, colour_frames
 from transformers import LogitsProcessorList
 
-from video_captioning.caption_rules import CaptionRules
+from video_captioning.caption_rules import CaptionRules, word_families
 from video_captioning.caption_search import can_search
 
 STOCK = {"return_dict_in_generate": True}  # an option that only the loops of transformers honour
@@ -37,7 +37,7 @@ def unsure(captioner):
     with_rules=st.booleans(),
 )
 def test_searches_find_what_the_stock_loops_find(
-    unsure, num_beams, returned, length_penalty, early_stopping, lengths, ngram_size, with_rules
+    captioner, unsure, num_beams, returned, length_penalty, early_stopping, lengths, ngram_size, with_rules
 ):
     model, inputs = unsure
     options = {"num_beams": num_beams, "num_return_sequences": min(returned, num_beams)}
@@ -46,7 +46,9 @@ def test_searches_find_what_the_stock_loops_find(
         options |= {"length_penalty": length_penalty, "early_stopping": early_stopping}
     if with_rules:
         bias = -torch.rand(len(CAPTIONS), model.config.vocab_size, generator=torch.Generator().manual_seed(0))
-        rules = CaptionRules(inputs["input_ids"].shape[1], 2, model.tagger.token_ids, bias)
+        rules = CaptionRules(
+            inputs["input_ids"].shape[1], 2, word_families(model.tagger, captioner.processor.tokenizer), bias
+        )
         options["logits_processor"] = LogitsProcessorList([rules])
     assert can_search(model.generation_config.to_diff_dict() | options, model.vocabulary.speakable)
 

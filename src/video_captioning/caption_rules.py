@@ -1,40 +1,63 @@
 """What each step of the search favours and forbids."""
 
 import copy
-from typing import Self
+from functools import lru_cache
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 from transformers import LogitsProcessor, NoRepeatNGramLogitsProcessor
 
+from .concepts import ConceptTagger
+from .repetition import gist
+
 # In log probability. Enough to stop "a dog is trying to catch a dog", not enough to stop "hand in hand".
 REPEATED_WORD_COST = 3.0
+NO_FAMILY = 0
 
 
 class CaptionRules(LogitsProcessor):
     """Looks at the caption alone, where `generate`'s own rules would count the speech and the earlier events too.
 
     Args:
-        concepts: The tagger's `token_ids`. A caption should say each concept once.
-        bias: (videos, vocabulary), added at every step.
+        families: From `word_families`. A caption should use each family once.
+        bias: (videos, vocabulary), added at every step. A bonus holds only until its family has been used.
     """
 
-    def __init__(self, prompt_length: int, ngram_size: int | None, concepts: Tensor, bias: Tensor | None) -> None:
-        self.prompt_length, self.bias = prompt_length, bias
-        self.whole_words = concepts[concepts[:, 1] < 0, 0].long()
+    def __init__(self, prompt_length: int, ngram_size: int | None, families: Tensor, bias: Tensor | None) -> None:
+        self.prompt_length, self.families, self.num_families = prompt_length, families, int(families.max()) + 1
+        self.bias = torch.zeros(1, len(families), device=families.device) if bias is None else bias
         self.no_repeats = NoRepeatNGramLogitsProcessor(ngram_size) if ngram_size else None
 
     def for_columns(self, token_ids: Tensor, column_of_token: Tensor) -> Self:
         """The same rules for caption_search.py, which numbers the tokens by their columns in the output head."""
         rules = copy.copy(self)
-        rules.whole_words = column_of_token[self.whole_words]
-        rules.bias = None if self.bias is None else self.bias[:, token_ids]
+        rules.families, rules.bias = self.families[token_ids], self.bias[:, token_ids]
         return rules
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         written = input_ids[:, self.prompt_length :]
-        costs = REPEATED_WORD_COST * torch.isin(written, self.whole_words)
-        scores = scores.scatter(1, written, scores.gather(1, written) - costs)
-        if self.bias is not None:
-            scores = scores + self.bias.repeat_interleave(len(scores) // len(self.bias), dim=0)
+        used = scores.new_zeros(len(scores), self.num_families, dtype=torch.bool)
+        used.scatter_(1, self.families[written], True)[:, NO_FAMILY] = False
+        bias = self.bias.repeat_interleave(len(scores) // len(self.bias), dim=0)
+        scores = scores + torch.where(
+            used.index_select(1, self.families), bias.clamp(max=0) - REPEATED_WORD_COST, bias
+        )
         return self.no_repeats(written, scores) if self.no_repeats else scores
+
+
+def word_families(tagger: ConceptTagger, tokenizer: Any) -> Tensor:
+    """For each token, a number that the forms of one concept share, as "egg" and "eggs" do, or else `NO_FAMILY`."""
+    numbers = _number_stems(tuple(tagger.words(tokenizer))).to(tagger.token_ids.device)
+    return tagger.by_first_token((numbers * is_one_token(tagger))[None])[0]
+
+
+def is_one_token(tagger: ConceptTagger) -> Tensor:
+    """For each concept, whether it is a single token. The first token of a longer word also starts others."""
+    return tagger.token_ids[:, 1] < 0
+
+
+@lru_cache(maxsize=4)
+def _number_stems(words: tuple[str, ...]) -> Tensor:
+    numbers: dict[tuple[str, ...], int] = {}
+    return torch.tensor([numbers.setdefault(gist(word), len(numbers) + 1) for word in words])

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import LogitsProcessorList
 
 from .alternatives import choose_different, search_options
-from .caption_rules import CaptionRules
+from .caption_rules import CaptionRules, word_families
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .processing_video_captioning import VideoCaptioningProcessor
 from .repetition import without_repeats
@@ -71,7 +71,7 @@ def continue_prompts(
         options["tokenizer"] = processor.tokenizer
     input_ids = torch.tensor(prompts, device=model.device)
     ngram_size = options.get("no_repeat_ngram_size", model.generation_config.no_repeat_ngram_size)
-    rules = CaptionRules(input_ids.shape[1], ngram_size, model.tagger.token_ids, bias)
+    rules = CaptionRules(input_ids.shape[1], ngram_size, word_families(model.tagger, processor.tokenizer), bias)
     processors = LogitsProcessorList([rules, *(options.get("logits_processor") or ())])
     options |= {"no_repeat_ngram_size": 0, "logits_processor": processors}
     mask, shape = torch.ones_like(input_ids), (len(prompts), -1)
