@@ -1,8 +1,9 @@
 """Install the package as a user would, from a wheel and from a git URL, and caption a video outside the checkout.
 Then run what it publishes, a model and a Space, where the package is not installed.
 
-Each new environment gets links to its declared requirements as they are installed here, and nothing else. That saves
-minutes of installing, and still fails if the code imports an extra or something that it does not declare.
+The git URL gets the newest requirements that pyproject.toml allows. Each other environment gets links to its declared
+requirements as they are installed here, and nothing else. That saves minutes of installing, and still fails if the
+code imports an extra or something that it does not declare.
 """
 
 import os
@@ -16,7 +17,7 @@ import tomllib
 import venv
 import zipfile
 from collections.abc import Iterable
-from importlib.metadata import distribution
+from importlib.metadata import distribution, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -102,12 +103,20 @@ def make_environment(environment: Path, requirements: Iterable[str]) -> Path:
     return packages
 
 
-def install(source: str | Path, environment: Path) -> tuple[Path, Path]:
-    """Make an environment with the package and no extras. Return its command and its site-packages."""
+def install_from_git(environment: Path) -> Path:
+    """Return the new environment's command. Only torch is pinned, as its newest build can be several gigabytes."""
+    venv.create(environment, symlinks=True)
+    wanted = (f"git+{ROOT.as_uri()}", f"torch=={version('torch').partition('+')[0]}")
+    run(*PIP, "--python", environment / "bin" / "python", "install", "--no-compile", *wanted, cwd=environment)
+    return environment / "bin" / "video-captioning"
+
+
+def install_wheel(wheel: Path, environment: Path) -> tuple[Path, Path]:
+    """Return the new environment's command and its site-packages."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     packages = make_environment(environment, project["dependencies"])
     # With --no-deps, pip cannot replace a linked package, which would change the original.
-    run(*PIP, "--python", environment / "bin" / "python", "install", "--no-deps", source, cwd=environment)
+    run(*PIP, "--python", environment / "bin" / "python", "install", "--no-deps", wheel, cwd=environment)
     run(*PIP, "--python", environment / "bin" / "python", "check", cwd=environment)
     return environment / "bin" / "video-captioning", packages
 
@@ -116,11 +125,11 @@ def check_installs(folder: Path, video: str) -> None:
     wheel = build_wheel(folder)
     print(f"Built {wheel.name} ({wheel.stat().st_size / 1e6:.1f} MB) with every file of the package.")
 
-    command, _ = install(f"git+{ROOT.as_uri()}", folder / "from-git")
+    command = install_from_git(folder / "from-git")
     # This downloads the backbones if they are not cached.
     check_caption(run(command, "caption", video, cwd=folder), "From the git URL, without extras")
 
-    command, packages = install(wheel, folder / "from-wheel")
+    command, packages = install_wheel(wheel, folder / "from-wheel")
     (packages / "sitecustomize.py").write_text(NO_NETWORK, encoding="utf-8")
     check_caption(run(command, "caption", video, cwd=folder), "From the wheel, without extras or a network")
 
