@@ -128,9 +128,10 @@ def test_msr_vtt_by_split(tmp_path):
         ("AllVideoDescriptions.txt", MSVD_TEXT),
         ("annotations.txt", "\ufeff" + MSVD_TEXT.replace("\n", "\r\n")),
         ("video_corpus.csv", MSVD_TABLE),
+        ("video_corpus.csv", MSVD_TABLE.replace("\n", "\r").replace("runs", "runs\0")),
         ("video_corpus.csv.gz", gzip.compress(MSVD_TABLE.encode(), mtime=0)),
     ],
-    ids=["text", "windows text", "table", "gzipped table"],
+    ids=["text", "windows text", "table", "old mac table", "gzipped table"],
 )
 def test_msvd_with_and_without_split_lists(tmp_path, name, text):
     path = write(tmp_path / name, text)
@@ -151,6 +152,7 @@ def test_msvd_with_and_without_split_lists(tmp_path, name, text):
         ("a.json", json.dumps(MSR_VTT).replace('"a dog runs"', "7"), "a caption of video0 is not a string"),
         ("a.txt", MSVD_TEXT + "a bird sings\n", "line 7: expected a clip's name"),
         ("a.csv", MSVD_TABLE.replace("0.0", "0:00"), "line 5: Start and End must be whole seconds"),
+        ("a.csv", MSVD_TABLE.replace("7.0", "7.000"), "line 5: Start and End must be whole seconds"),
         ("a.csv", MSVD_TABLE.replace("English", "Czech"), "no English captions"),
         ("a.csv.gz", MSVD_TABLE, "the gzip data is damaged"),
     ],

@@ -107,6 +107,13 @@ def test_a_folder_of_subtitles_resumes_and_spares_the_real_ones(caption, capsys)
     assert Path("clips/long.srt").read_text() == SRT.format("Mine.")
 
 
+def test_a_name_too_long_for_a_sidecar_fails_alone(caption):
+    name = shutil.copy("clips/red.mp4", f"clips/{'a' * 250}.mp4")
+    assert caption("clips", "--format", "vtt") == 1
+    assert list(rows_of("clips/captions.errors.jsonl")) == [name]
+    assert Path("clips/red.events.vtt").exists()
+
+
 def test_no_two_sidecars_of_any_kind_share_a_name(tmp_path):
     videos = [tmp_path / name for name in ("a.mp4", "a.chapters.mp4", "b.mp4", "B.mov", "b.mp4.avi")]
     for video in videos:
@@ -122,7 +129,7 @@ def test_each_option_that_changes_a_row_is_a_setting(caption, capsys):
         *("", "--no-quantize", "--timestamps", "--timestamps --num-frames 4", "--min-event-duration 0"),
         *("--max-events 3", "--event-method sequence", "--use-speech", "--speech-model owner/whisper", "--boxes"),
         *("--subtitles one.srt", "--subtitles two.srt", "--subtitles-beside", "--contact-sheet sheets"),
-        *("--return-triplet", "--triplet auto", "--triplet light,shine"),
+        *("--no-steer", "--return-triplet", "--triplet auto", "--triplet light,shine"),
     ]
     for options in variations:
         assert caption("clips/red.mp4", "--format", "jsonl", *options.split()) == 0, options

@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -51,6 +52,16 @@ def test_a_captioned_folder_is_a_videofolder(tree, caption, name, tmp_path_facto
     assert read_captions(tree) == EXPECTED
     rows = datasets.load_dataset("videofolder", data_dir=str(tree), cache_dir=str(tmp_path_factory.mktemp("cache")))
     assert list(rows["train"]["duration"]) == [0.1, 0.5, 0.1, 0.3, 0.5]
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_videofolder_goes_through_map(clips, captioner, streaming, tmp_path):
+    rows = datasets.load_dataset("videofolder", data_dir=str(clips), streaming=streaming, cache_dir=str(tmp_path))
+    rows = rows["train"].cast_column("video", datasets.Video(decode=False))
+    rows = rows.map(lambda batch: {"results": captioner(batch["video"])}, batched=True, batch_size=2)
+    assert [(row["results"][0]["generated_text"], row["caption"]) for row in rows] == [
+        (text, text) for text in CAPTIONS.values()
+    ]
 
 
 def test_csv_cells_stay_text(tree, caption):
@@ -175,8 +186,10 @@ def test_two_processes_finish_what_one_began(tree, caption, checkpoint):
     (tree / "empty.mp4").touch()
     caption("--output", tree / "one.jsonl")
     (tree / "two.jsonl").write_text((tree / "one.jsonl").read_text().splitlines(keepends=True)[2])
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", f"--main_process_port={port}"]
     job = ["-m", "video_captioning", "caption", tree, "--model", checkpoint, "--output", tree / "two.jsonl"]
-    assert subprocess.run([*launch, "--nproc-per-node=2", *job], capture_output=True).returncode == 1
+    assert subprocess.run([*launch, "--num_processes=2", *job], capture_output=True).returncode == 1
     for suffix in (".jsonl", ".errors.jsonl"):
         assert (tree / f"two{suffix}").read_text() == (tree / f"one{suffix}").read_text()

@@ -32,7 +32,7 @@ def read_text(path: Path) -> str:
     if len(content) > MAX_BYTES:
         raise AnnotationError(path, f"the text is larger than the limit of {MAX_BYTES // 2**20} MiB; split the file")
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        return _with_line_feeds(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise AnnotationError(path, "the text is not UTF-8; save the file as UTF-8", line) from error
@@ -40,7 +40,8 @@ def read_text(path: Path) -> str:
 
 def read_opening(path: Path) -> str:
     """The start of a file as text, or nothing for a path that is not a file."""
-    return _read_bytes(path, OPENING_BYTES).decode("utf-8-sig", errors="replace") if path.is_file() else ""
+    content = _read_bytes(path, OPENING_BYTES) if path.is_file() else b""
+    return _with_line_feeds(content.decode("utf-8-sig", errors="replace"))
 
 
 def opening_keys(path: Path) -> set[str]:
@@ -84,7 +85,7 @@ def reading_record(path: Path, record: str) -> Iterator[None]:
 
 
 def tidy_text(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
 
 
 def match_ids(video_ids: Iterable[str], names: Iterable[str]) -> dict[str, str]:
@@ -138,6 +139,10 @@ def ids_in_split(path: Path, splits: Mapping[str, str | None], split: str | None
         problem = "choose a split" if split is None else f"no video is in the split {split!r}"
         raise AnnotationError(path, f"{problem}; the choices are {', '.join([*present, 'all'])}")
     return chosen
+
+
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _split_name(spelling: str | None) -> str:

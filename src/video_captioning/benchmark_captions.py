@@ -91,7 +91,7 @@ def _msvd_lines(path: Path, text: str) -> Iterator[tuple[str, str]]:
 
 
 def _text_lines(text: str) -> Iterator[tuple[int, str]]:
-    lines = enumerate(map(str.strip, re.split(r"[\r\n]", text)), start=1)
+    lines = enumerate(map(str.strip, text.split("\n")), start=1)
     return ((line, content) for line, content in lines if content and not content.startswith("#"))
 
 
@@ -102,8 +102,8 @@ def _msvd_table(path: Path, text: str) -> Iterator[tuple[str, str]]:
         if row.get("language", "english").lower() != "english":
             continue
         video, start, end, caption = (row.get(column, "") for column in MSVD_COLUMNS)
-        # pandas writes these whole numbers as 5.0 once any of them is missing.
-        seconds = [re.sub(r"[.,]0+$", "", cell) for cell in (start, end)]
+        # pandas writes these whole numbers as 5.0 once any of them is missing. 5.000 could be a thousand times that.
+        seconds = [re.sub(r"[.,]00?$", "", cell) for cell in (start, end)]
         if not all(cell.isdecimal() for cell in seconds if cell):
             raise AnnotationError(path, f"Start and End must be whole seconds, not {start!r} and {end!r}", line)
         yield "_".join([video, *(str(int(cell)) for cell in seconds)]) if video and start and end else "", caption

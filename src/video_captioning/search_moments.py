@@ -20,7 +20,7 @@ from .search_vectors import moment_vectors
 from .writing import write_captions
 
 # Encoding is most of what an index costs.
-SECONDS_PER_FRAME, MIN_FRAMES = 4, 2
+SECONDS_PER_FRAME, MIN_FRAMES = 3, 2
 # The mean of a longer stretch no longer shows what passes by in it.
 MAX_MOMENT_SECONDS = 30
 

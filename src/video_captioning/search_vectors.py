@@ -1,4 +1,4 @@
-"""Vectors for moments and for queries, whose dot product ranks the moments. docs/search.md compares the choices."""
+"""Vectors for moments and for queries, whose dot product ranks the moments."""
 
 import math
 from collections.abc import Sequence

@@ -25,9 +25,12 @@ class SentenceEncoder:
         name, revision = config.vision_backbone, config.vision_revision
         if name is None:
             raise ValueError("This model names no vision_backbone, so it has no text tower.")
-        self.tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, cache_dir=cache_dir)
         with without_progress_bars():
             self.tower = TextTower.from_pretrained(fetch_backbone(name, revision, cache_dir=cache_dir)).to(device)
+        # Given no config, this would load the whole SigLIP's, which warns about token ids that are never used.
+        self.tokenizer = AutoTokenizer.from_pretrained(
+            name, revision=revision, cache_dir=cache_dir, config=self.tower.config
+        )
 
     def check_length(self, sentence: str) -> None:
         """Refuse a sentence whose end the tower would not read."""

@@ -149,8 +149,16 @@ class Sidecars:
         return pending
 
     def check(self, video: str) -> None:
-        if not os.access(Path(video).parent, os.W_OK) and Path(video).exists():
+        if not os.path.isfile(video):  # noqa: PTH113 (reading it says why)
+            return
+        if not os.access(Path(video).parent, os.W_OK):
             raise ValueError(f"Cannot write beside {video}: the folder is read-only.")
+        try:
+            self.sidecar(video).lstat()
+        except FileNotFoundError:
+            pass
+        except OSError as error:  # such as a name that the longer extension makes too long
+            raise ValueError(f"Cannot write beside {video}: {error.strerror}.") from error
 
     def write(self, video: str, row: Row) -> None:
         if self.sidecar(video).exists() and not self.overwrite:  # somebody wrote it while the job ran

@@ -17,7 +17,7 @@ from ..tokens import STYLES
 EVENT_OPTIONS = ("event_method", "min_event_duration", "max_events")
 # The arguments that go to `pipeline()` under their own names, in the commands that have them.
 PIPELINE_OPTIONS = (
-    *("quantize", "style", "num_frames", "num_beams", "prompt", "triplet", "batch_size"),
+    *("quantize", "style", "num_frames", "num_beams", "prompt", "triplet", "steer", "batch_size"),
     *("use_speech", "speech_model", "return_timestamps", *EVENT_OPTIONS),
     *("return_boxes", "return_triplet", "return_contact_sheet"),
 )
@@ -45,6 +45,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("--style", choices=STYLES, help="default: detailed")
     add("--prompt", metavar="TEXT", help="what to ask a video LLM, in place of the style")
     add("--triplet", metavar="TEXT", help='write about a subject, verb and object: "man, ride, horse", or auto')
+    add("--no-steer", dest="steer", action="store_false", help="do not steer away from things that are not seen")
     add("--num-frames", type=positive_integer, metavar="N", help="frames to look at in each video")
     add("--num-beams", type=positive_integer, metavar="N", help="1 is greedy search")
     add("--batch-size", type=positive_integer, default=8, metavar="N", help="default: 8")

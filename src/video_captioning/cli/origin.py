@@ -22,6 +22,7 @@ def describe_origin(args: argparse.Namespace, request: Request, captioner: Any) 
         "frames": request.num_frames or (None if request.return_timestamps else usual_frames),
         "beams": args.num_beams or captioner.model.generation_config.num_beams or 1,
         "quantize": None if args.quantize else "no",
+        "steer": None if request.steer else "no",
         "prompt": request.prompt and json.dumps(request.prompt, ensure_ascii=False),
         "triplet": "/".join(request.triplet) if isinstance(request.triplet, tuple) else request.triplet,
         "events": (request.event_method or "parallel") if request.return_timestamps else None,
