@@ -110,18 +110,21 @@ def captions_of(captioner: Any, rows: Sequence[Row], **options: Any) -> list[str
 
 def report_boxes(captioner: Any, rows: Sequence[Row]) -> None:
     ground = Grounder(captioner.captioner.model, captioner.processor.tokenizer)
-    human, own, absent = [], [], []
+    human, own, absent, invented = [], [], [], []
     for index, (row, caption) in enumerate(zip(rows, captions_of(captioner, rows), strict=True)):
         picture = Picture(row, captioner, ground)
         human.append(picture.mentions(row["captions"]))
         own.append(picture.mentions([caption]))
         absent.append(picture.false_boxes(rows[index - len(rows) // 2]["captions"]))
+        invented.append(picture.false_boxes([caption]))
     large = [[mention for mention in mentions if mention.is_large] for mentions in human]
     print(f"| Phrases of | Count | Get a box, % | Centre on the object, % | IoU at least 0.5, % |\n{'| --- ' * 5}|")
     print(mention_row("Human captions", human))
     print(mention_row(f"Human captions, objects over {LARGE_SHARE:.0%} of the image", large))
     print(mention_row("The model's captions", own))
-    print(f"| Another image's captions, absent objects | {sum(map(len, absent))} | {percentage(absent)} | | |\n")
+    for name, boxed in (("Another image's captions", absent), ("The model's captions", invented)):
+        print(f"| {name}, absent objects | {sum(map(len, boxed))} | {percentage(boxed)} | | |")
+    print()
 
 
 def report_chair(captioner: Any, rows: Sequence[Row]) -> None:

@@ -14,7 +14,7 @@ from video_captioning.grounding import Box, Evidence, Region
 from video_captioning.phrases import Phrase
 from video_captioning.reader import SampledVideo
 
-TALLEST_PANEL = 1500
+TALLEST_PANEL = 1900
 
 
 def make_panel(caption="A dog", frames=2, words=1, size=(640, 480), box=None):

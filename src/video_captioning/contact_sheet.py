@@ -17,11 +17,14 @@ WIDTH, MARGIN, GAP = 1200, 32, 16
 MAX_PANELS = 6
 MAX_TILES = 12  # of frames, and of words, in a panel
 MAX_LINES = 3
+MAX_TILE_HEIGHT = 320
 TITLE, LABEL, NOTE = 28, 19, 16  # font sizes
 PAPER, INK, FAINT, RULE = "#14171c", "#f2f4f7", "#9aa3b0", "#303641"
 # One for each box. Words without a box are plain.
 COLOURS = ("#ffc247", "#4fd1ff", "#ff7eb6", "#7ee787", "#b99cff", "#ff9159")
-SHADE = 0.22  # the brightness of a frame where it shows nothing of a word
+SHADE = 0.3  # the brightness of a frame where it shows nothing of a word
+TINT = 0.4  # and the share of the word's colour where it shows most
+MIN_CELL = 150  # leaves room for a label under a narrow frame
 
 Colours = dict[int, str]  # by where a phrase starts in the caption
 Tile = tuple[Image.Image, str, float, str]  # a picture, its label, a share from 0 to 1 and a colour
@@ -61,9 +64,10 @@ class _Sheet:
     """Grows downwards, strip by strip."""
 
     def __init__(self, video: SampledVideo, columns: int) -> None:
-        self.columns, self.cell = columns, (WIDTH - 2 * MARGIN - (columns - 1) * GAP) // columns
-        scale = min(self.cell / video.width, 1.25 * self.cell / video.height)
+        room = (WIDTH - 2 * MARGIN - (columns - 1) * GAP) // columns
+        scale = min(room / video.width, MAX_TILE_HEIGHT / video.height)
         self.tile = max(round(video.width * scale), 1), max(round(video.height * scale), 1)
+        self.columns, self.cell = columns, max(self.tile[0], MIN_CELL)
         self.scale = self.tile[0] / video.width, self.tile[1] / video.height
         self.strips: list[Image.Image] = []
         self.add_strip(MARGIN - GAP // 2)
@@ -122,7 +126,7 @@ class _Sheet:
         pixels = np.asarray(self._resized(panel.searched, evidence.frame), np.float32)
         heat = Image.fromarray(evidence.heat.numpy()).resize(self.tile, Image.Resampling.BICUBIC)
         light = np.asarray(heat).clip(0, 1)[..., None] ** 2 * min(2 * evidence.score, 1)
-        tinted = 0.75 * pixels + 0.25 * np.array(ImageColor.getrgb(colour))
+        tinted = (1 - TINT) * pixels + TINT * np.array(ImageColor.getrgb(colour))
         lit = Image.fromarray((light * tinted + (1 - light) * SHADE * pixels).astype(np.uint8))
         return self._with_boxes(lit, [evidence], colours), evidence.phrase.text, evidence.score, colour
 
