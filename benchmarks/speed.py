@@ -25,6 +25,7 @@ from transformers import pipeline
 
 from video_captioning import BUNDLED_MODEL
 from video_captioning.annotations import read_captions
+from video_captioning.backbones import without_progress_bars
 from video_captioning.folders import find_videos
 from video_captioning.metrics.bootstrap import Estimate
 from video_captioning.metrics.scoring import score_captions
@@ -131,7 +132,9 @@ class Benchmark:
     def _load(self, path: str) -> Any:
         options = {"model": PEER, "style": "concise"} if path == "peer" else {"model": self.args.model}
         dtype = "bfloat16" if path == "peer" and self.args.device != "cpu" else "float32"
-        return pipeline("video-captioning", device=self.args.device, dtype=dtype, quantize=path == "fast", **options)
+        options |= {"device": self.args.device, "dtype": dtype}
+        with without_progress_bars():
+            return pipeline("video-captioning", quantize=path == "fast", **options)
 
     def _now(self) -> float:
         if self.args.device.startswith("cuda"):
@@ -220,6 +223,8 @@ def main() -> None:
     if "scores" in args.sections and "fast" not in args.paths:
         parser.error("scores compares the other paths with fast, so --paths must have it")
     benchmark = Benchmark(args)
+    if not benchmark.timed:
+        parser.error(f"{args.folder} holds no videos")
     print(
         f"{len(benchmark.timed)} clips on {args.device}, {torch.get_num_threads()} threads, torch {torch.__version__}"
     )

@@ -99,6 +99,16 @@ def test_the_pipeline_follows_a_new_model_and_its_settings(own_captioner, checkp
     assert texts(own_captioner(VIDEOS[:1])) == ["A red light."]
 
 
+def test_the_twin_of_a_subclass_keeps_its_methods(checkpoint, captioner):
+    class Blind(VideoCaptioningModel):
+        def encode(self, pixel_values):
+            return super().encode(torch.zeros_like(pixel_values))
+
+    twin = fast_model(Blind.from_pretrained(checkpoint))
+    assert fast_model(twin) is twin
+    assert len(set(captioner.processor.decode_captions(twin.generate(**captioner.processor(VIDEOS))))) == 1
+
+
 def test_a_pipeline_that_has_run_can_be_pickled(captioner):
     before = captioner(VIDEOS)
     assert pickle.loads(pickle.dumps(captioner))(VIDEOS) == before
@@ -138,7 +148,9 @@ def test_the_gpu_twin_agrees_when_run_on_a_cpu(captioner):
 
 @pytest.mark.gpu
 @needs_gpu
-@pytest.mark.parametrize("options", [{}, {"num_beams": 1}, {"do_sample": True, "top_k": 1}, {"use_cache": False}])
+@pytest.mark.parametrize(
+    "options", [{}, {"num_beams": 1}, {"do_sample": True, "top_k": 1}, {"repetition_penalty": 1.1}]
+)
 def test_a_gpu_batch_is_in_half_precision(checkpoint, clips, options):
     captioner = pipeline("video-captioning", model=checkpoint, device="cuda")
     results = captioner([clips / f"{name}.mp4" for name in CAPTIONS] * 3, batch_size=4, num_workers=2, **options)

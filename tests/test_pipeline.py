@@ -116,6 +116,7 @@ def test_generate_options_pass_through(captioner, options):
         ({"num_frames": 0}, "from 1 to 256"),
         ({"num_frames": 10**6}, "from 1 to 256"),
         ({"batch_size": 0}, "batch_size"),
+        ({"num_workers": -1}, "num_workers"),
         ({"num_beam": 2}, "num_beam"),
     ],
 )

@@ -40,8 +40,10 @@ def fast_model(model: VideoCaptioningModel) -> VideoCaptioningModel:
 
     It shares every weight that it does not replace, and `model` is left as it is. Call this before each use: the
     twin is kept, and rebuilt once a weight has changed or moved. On other hardware, and for a model that is spread
-    over devices, it returns `model` itself.
+    over devices or inside a wrapper, it returns `model` itself.
     """
+    if isinstance(model, Twin) or not hasattr(type(model), "encode_videos"):
+        return model
     weights = dict(chain(model.named_parameters(), model.named_buffers()))
     device, *other_devices = {weight.device for weight in weights.values()}
     if other_devices or not (device.type == "cuda" or (device.type == "cpu" and has_int8_kernels())):
@@ -119,6 +121,8 @@ def int8_twin(model: VideoCaptioningModel) -> VideoCaptioningModel:
         if isinstance(block, GradientCheckpointingLayer):  # one block of either backbone
             replace_linears(block, Int8Linear)
             mapped.release(model.get_submodule(name).parameters())
+    replace_linears(twin.vision_model.head.mlp, Int8Linear)
+    mapped.release(model.vision_model.head.mlp.parameters())
     twin.vocabulary.fixed_rows = split_rows(rows, twin.language_model, Int8Linear, torch.float32)
     return twin
 
@@ -135,7 +139,8 @@ def half_twin(model: VideoCaptioningModel) -> VideoCaptioningModel:
 
 def _start_twin(model: VideoCaptioningModel, twin_class: type[Twin]) -> VideoCaptioningModel:
     twin = share_weights(model)
-    twin.__class__ = twin_class
+    is_subclass = VideoCaptioningModel in type(model).__mro__[1:]  # whose methods the twin must keep
+    twin.__class__ = type(twin_class.__name__, (twin_class, type(model)), {}) if is_subclass else twin_class
     twin.vision_model.use_head = False  # `encode_frames` pools the frame along with its regions
     twin.tagger.unit_table = twin.tagger.embeds()
     twin.tagger.__class__ = _FixedTagger

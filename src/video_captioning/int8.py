@@ -11,6 +11,7 @@ SMALLEST_RANGE = 1e-12
 # Adding this rounds a small float to a whole number and leaves it in the lowest byte, far faster than a cast does.
 ROUNDER = 1.5 * 2**23
 MIDDLE_LEVEL = 128
+ROWS_AT_ONCE = 256  # of a weight, while rounding it: whole copies would leave large holes in the heap
 
 
 def has_int8_kernels() -> bool:
@@ -40,9 +41,12 @@ class Int8Linear(nn.Module):
         weight = weight.detach().float()
         largest = torch.maximum(weight.amax(dim=1), -weight.amin(dim=1))
         self.scales = largest.clamp(min=SMALLEST_RANGE) / weight_limit()
-        steps = (weight * self.scales.reciprocal()[:, None]).round_()
-        self.row_sums = steps.sum(dim=1) * self.scales
-        self.packed = torch.ops.onednn.qlinear_prepack(steps.int().to(torch.int8).contiguous(), None)
+        steps, self.row_sums = torch.empty(weight.shape, dtype=torch.int8), torch.empty_like(self.scales)
+        for start in range(0, len(weight), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            rounded = (weight[rows] / self.scales[rows, None]).round_()
+            steps[rows], self.row_sums[rows] = rounded.int(), rounded.sum(dim=1) * self.scales[rows]
+        self.packed = torch.ops.onednn.qlinear_prepack(steps, None)
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
         self.offsets = torch.zeros(len(weight)) if bias is None else bias.detach().float()
         # A layer that narrows follows an activation, whose outputs lie almost all on one side of zero.

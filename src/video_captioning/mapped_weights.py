@@ -25,9 +25,17 @@ class MappedWeights:
         self._ranges = [(int(start, 16), int(end, 16)) for start, end in _UNCHANGED_FILE.findall(report)]
 
     def release(self, weights: Iterable[Tensor]) -> None:
-        """Unmap the pages of those frozen weights that are such copies. Their next use reads them back."""
+        """Unmap the pages of those frozen weights that are such copies. Their next use reads them back.
+
+        Freed memory goes back too, as glibc would keep all that lies between the layers made so far.
+        """
+        if not self._ranges:
+            return
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "malloc_trim"):
+            libc.malloc_trim(ctypes.c_size_t(0))
         for weight in weights:
             start = -(-weight.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
             end = (weight.data_ptr() + weight.nbytes) // mmap.PAGESIZE * mmap.PAGESIZE
             if not weight.requires_grad and any(low <= start < end <= high for low, high in self._ranges):
-                ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+                libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)

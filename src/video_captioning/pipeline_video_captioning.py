@@ -58,6 +58,8 @@ class VideoCaptioningPipeline(Pipeline):
             quantize: Compute in 8 bits on a CPU and in 16 on a GPU. False keeps the model's own precision.
             speech_model: The Whisper model for `use_speech`.
         """
+        if quantize not in (True, False):
+            raise ValueError(f"quantize must be True or False, not {quantize!r}.")
         self.model, self.processor, self.quantize = model, processor, quantize
         self.local_files_only = local_files_only
         if self._has_own_model:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ def read_ahead(read: Callable[[Any], Result], videos: Iterable[Any], workers: in
     try:
         for video in videos:
             pending.append(threads.submit(read, video))
-            if not isinstance(video, str | os.PathLike | bytes):  # an open file may come twice, so wait for it
+            if not isinstance(video, str | os.PathLike | bytes | Mapping):  # an open file may come twice
                 pending[-1].exception()
             if len(pending) > ahead:
                 yield pending.popleft().result()
