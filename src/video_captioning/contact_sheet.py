@@ -101,7 +101,7 @@ class _Sheet:
 
     def finish(self) -> Image.Image:
         self.add_strip(MARGIN - GAP)
-        return Image.fromarray(np.vstack(self.strips))
+        return Image.fromarray(np.vstack([np.asarray(strip) for strip in self.strips]))
 
     def _add_caption(self, panel: Panel, colours: Colours) -> None:
         """Wrap the caption, with each boxed phrase in the colour of its box."""

@@ -80,6 +80,7 @@ class FusionAttention(nn.Module):
         queries, memory, visible = self._attention_inputs(frame_embeds, frame_mask, region_embeds)
         by_layer = []
         for layer in self.temporal:
+            assert isinstance(layer, nn.TransformerDecoderLayer)
             # torch's layer throws its weights away, so its first two steps are repeated here.
             normed = layer.norm1(queries)
             asking = layer.norm2(queries + layer.self_attn(normed, normed, normed)[0])

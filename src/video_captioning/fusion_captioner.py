@@ -108,7 +108,9 @@ class FusionCaptioner:
         if request.event_method != "sequence":
             return narrate(scanned, describe, self.boundary_head, shortest, request.max_events)
         writer = EventWriter(self.model, self.processor, look, request.style, request.generation)
-        events = writer(scanned.frames, scanned.edges, DEFAULT_MIN_EVENT_DURATION if shortest is None else shortest)
+        events = writer(
+            scanned.frames, scanned.edges.tolist(), DEFAULT_MIN_EVENT_DURATION if shortest is None else shortest
+        )
         return narrate_events(scanned, events, describe, shortest, request.max_events)
 
     def _encode(self, videos: Sequence[SampledVideo]) -> list[EncodedFrames]:

@@ -42,7 +42,7 @@ class Result:
             entries = {"timestamp": tuple(round(time, 3) for time in self.timestamp), "text": self.text}
         else:
             entries = {"generated_text": self.text}
-        extras = {
+        extras: dict[str, Any] = {
             "score": self.score,
             "chunks": self.chunks and [chunk.as_dict() for chunk in self.chunks],
             "regions": self.regions and [region.as_dict() for region in self.regions],
