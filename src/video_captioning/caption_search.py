@@ -56,7 +56,7 @@ class Decoding:
     """
 
     def __init__(
-        self, decoder: nn.Module, vocabulary: CaptionVocabulary, rows: OutputRows, embeds: Tensor, evidence: Tensor
+        self, decoder: Any, vocabulary: CaptionVocabulary, rows: OutputRows, embeds: Tensor, evidence: Tensor
     ) -> None:
         self.decoder, self.vocabulary, self.rows = decoder, vocabulary, rows
         self.column_of_token = rows.column_of_token(len(vocabulary.speakable))
@@ -157,9 +157,9 @@ class Search:
         log_probs, searching = [0.0] * len(totals), list(range(len(finished)))
         for length in range(1, steps + 1):
             scores = self._scores() + torch.tensor(totals, device=device)[:, None]
-            best, places = scores.view(len(finished), -1).topk(2 * width)  # at most `width` of them are ends
-            own = decoding.log_probs.view(len(finished), -1).gather(1, places).tolist()
-            best, places, moves = best.tolist(), places.tolist(), []
+            top = scores.view(len(finished), -1).topk(2 * width)  # at most `width` of them are ends
+            own = decoding.log_probs.view(len(finished), -1).gather(1, top.indices).tolist()
+            best, places, moves = top.values.tolist(), top.indices.tolist(), []
             for video in searching:
                 running = []
                 for rank, (total, place, log_prob) in enumerate(

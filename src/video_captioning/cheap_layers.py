@@ -29,8 +29,9 @@ def share_weights(model: Module) -> Module:
 
 def replace_linears(module: nn.Module, make: MakeLinear) -> None:
     """Swap each linear layer for `make(weight, bias)`, with its adapters folded in. Unusual layers stay."""
+    child: Any
     for name, child in module.named_children():
-        layer = child.base_layer if isinstance(child, LoraLayer) and not child.lora_variant else child
+        layer: Any = child.base_layer if isinstance(child, LoraLayer) and not child.lora_variant else child
         if type(layer) in (nn.Linear, Conv1D):
             weight = layer.weight
             if layer is not child and not (child.merged or child.disable_adapters):
@@ -62,7 +63,7 @@ class SplitRows(OutputRows):
         return super().score(large) + self.rest(small.to(self.rest_dtype)) + small @ self.mean_row.T
 
 
-def split_rows(rows: OutputRows, decoder: nn.Module, make: MakeLinear, dtype: torch.dtype) -> SplitRows:
+def split_rows(rows: OutputRows, decoder: Any, make: MakeLinear, dtype: torch.dtype) -> SplitRows:
     """`rows`, whose weight this uses up, on a layer from `make` that takes inputs of `dtype`."""
     words = rows.weight[None, :8].to(decoder.get_input_embeddings().weight)
     norms = decoder(inputs_embeds=words).last_hidden_state[0].float().norm(dim=0)

@@ -96,7 +96,7 @@ class VideoCaptioningPipeline(Pipeline):
         return {**vars(self), "_captioner": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         self._follow(self.model)
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
