@@ -70,7 +70,7 @@ def read_benchmark_captions(path: Path, split: str | None) -> dict[str, list[str
 
 def _msr_vtt(path: Path, text: str) -> tuple[list[tuple[str, str]], dict[str, str]]:
     """The (id, caption) pairs, and each video's split."""
-    sentences, splits = [], {}
+    sentences, splits = [], dict[str, str]()
     for document in json_values(path, text):
         with reading_record(path, "as MSR-VTT annotations"):
             for row in parse_objects(document["sentences"], "sentences"):

@@ -31,7 +31,7 @@ def skim(model: VideoCaptioningModel, processor: VideoCaptioningProcessor, video
 
 def moment_spans(scanned: Scan) -> list[Span]:
     """The video's events. A long one is divided, but never into parts that the same frames stand for."""
-    proposed, spans = propose_spans(scanned), []
+    proposed, spans = propose_spans(scanned), list[Span]()
     changes = scanned.edges[1 + np.flatnonzero(np.diff(scanned.rows))]
     for group in group_spans(scanned, proposed):
         start, end = proposed[group[0]][0], proposed[group[-1]][1]

@@ -35,7 +35,7 @@ def query_vector(embed: Tensor, text_mean: Tensor) -> np.ndarray:
 
 def _searchable(tagger: ConceptTagger, embeds: Tensor) -> Tensor:
     """Unit vectors, each followed by what it adds to every score."""
-    scaled = (embeds * math.sqrt(embeds.shape[-1])).to(tagger.correction[0].weight)
+    scaled = (embeds * math.sqrt(embeds.shape[-1])).to(next(tagger.correction.parameters()))
     vectors = normalize(SIMILARITY_WEIGHT * embeds + CORRECTION_SHARE * tagger.correction(scaled), dim=-1)
     similarities = vectors @ tagger.embeds().T
     hubness = similarities.topk(min(HUB_WORDS, similarities.shape[1])).values.mean(dim=-1, keepdim=True)
