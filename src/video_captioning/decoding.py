@@ -142,21 +142,25 @@ class FileClip:
                 packet.pts = packet.dts = number  # The decoder copies it to the frame, whatever the order.
                 self._decoder.skip_frame = "NONREF" if skip and number not in numbers else "DEFAULT"
                 try:
-                    yield from self._decoder.decode(packet)
+                    yield from self._decode_packet(packet)
                 except av.InvalidDataError:
                     if self._table.frame_of_packet[number] >= 0:  # Those before the first keyframe may well fail.
                         raise
-                except av.ArgumentError as error:  # how a decoder reports `max_pixels`
-                    raise VideoError(f"its frames are damaged or over the limit of {MAX_PIXELS:,} pixels") from error
                 if number >= last:
                     break
-            yield from self._decoder.decode(None)
+            yield from self._decode_packet(None)
 
         for count, frame in enumerate(decode_packets()):
             if not self._table.order_known:
                 yield min(count, len(self.timeline.starts) - 1), frame
             elif frame.pts is not None and (index := int(self._table.frame_of_packet[frame.pts])) >= 0:
                 yield index, frame
+
+    def _decode_packet(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        try:
+            return self._decoder.decode(packet)
+        except av.ArgumentError as error:  # how a decoder reports `max_pixels`
+            raise VideoError(f"its frames are damaged or over the limit of {MAX_PIXELS:,} pixels") from error
 
     def _move_to(self, keyframe: Keyframe | None) -> None:
         """Arrange that the next packet read is `keyframe` or an earlier one."""
