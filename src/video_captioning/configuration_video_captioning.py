@@ -44,6 +44,7 @@ class VideoCaptioningConfig(PreTrainedConfig):
     tagger_size: int = 512
     num_tags: int = 6
     use_word_evidence: bool = True
+    detail_bonus: float = 0.0  # how hard the pipeline's detailed style leans on a video's particular words
 
     # Training sets these as it teaches each skill, so that a model refuses what it never learnt.
     use_boundary_head: bool = False

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from .cues import Cue, spoken_between
+from .detail import DetailBonus
 from .event_sequence import EventWriter
 from .events import BATCH_EVENTS, Narration, narrate, narrate_events
 from .explaining import Explainer, Seen
@@ -136,14 +138,20 @@ class FusionCaptioner:
         triplets: Sequence[Triplet | None],
         request: Request,
     ) -> list[list[Caption]]:
-        guides, bias = None, None
+        guides, bias, options = None, torch.zeros_like(features.word_evidence, dtype=torch.float32), request.generation
         if request.triplet:  # it says what to name, seen or not
             guides = [triplet or () for triplet in triplets]
-        elif request.steer:
-            bias = self._steering(encoded, [self.processor.speech_ids(said) for said in speech])
-        return write_captions(
-            self.model, self.processor, features, request.style, speech, guides, bias, **request.generation
-        )
+        else:
+            if request.steer:
+                bias += self._steering(encoded, [self.processor.speech_ids(said) for said in speech])
+            if request.style == "detailed" and self.model.config.detail_bonus:
+                bias += self._detail(encoded, features.concepts)
+                options = self._detail.options(options)
+        return write_captions(self.model, self.processor, features, request.style, speech, guides, bias, **options)
+
+    @cached_property
+    def _detail(self) -> DetailBonus:
+        return DetailBonus(self.model, self.processor.tokenizer)
 
     @cached_property
     def _steering(self) -> Steering:

@@ -2,6 +2,7 @@
 output_dir: runs/ablation
 data_dir: data
 min_token_count: 8
+model: {num_concepts: 3000}
 
 sources:
   clips: {path: msrvtt/train, crowd_text: true}

@@ -107,6 +107,7 @@ class Recipe(Section):
     init_from: str | None = None  # a checkpoint, or "bundled"; by default a new model
     model: dict[str, Any] = {}  # VideoCaptioningConfig, for a new model
     generation: dict[str, Any] = {}  # GenerationConfig
+    detail_bonus: NonNegativeFloat = 0.0  # for the config; it changes captions, not training
     num_frames: PositiveInt = 6
     timeline_frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 100
     min_token_count: PositiveInt = 1  # rarer tokens are left out of the output head

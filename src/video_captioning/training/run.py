@@ -60,6 +60,7 @@ def train(recipe: Recipe) -> Path:
     arguments = {name: _training_arguments(recipe, name) for name in recipe.stages}
     set_seed(recipe.seed)
     model, processor = _load_model(recipe.init_from) if recipe.init_from else build_model(recipe.model)
+    model.config.detail_bonus = recipe.detail_bonus
     if unknown := model.generation_config.update(**recipe.generation):
         raise ValueError(f"The recipe's generation section has unknown settings: {', '.join(unknown)}.")
     model.generation_config.validate(strict=True)
