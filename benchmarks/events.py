@@ -21,7 +21,7 @@ from video_captioning.annotation_files import find_video_files
 from video_captioning.annotations import find_metadata, read_captions
 from video_captioning.cues import Cue
 from video_captioning.metrics import cider
-from video_captioning.metrics.bootstrap import ClipStatistics, Estimate
+from video_captioning.metrics.bootstrap import ClipStatistics
 from video_captioning.metrics.dense_scoring import Description, measure_events
 from video_captioning.metrics.event_matching import temporal_iou
 from video_captioning.metrics.submissions import parse_events
@@ -118,8 +118,8 @@ def joined_table(captioner: Any, folder: Path, limit: int, methods: Sequence[str
         captions = ["", ""]
         if name in told:
             measured = cider.measure(told[name], references)
-            captions = [f"{measured.value:.1f}", _cell(measured.difference_from(baseline), "+.1f")]
-        rows.append([name, str(sum(map(len, found[name]))), _cell(figures["f1"].estimate()), *captions])
+            captions = [f"{measured.value:.1f}", f"{measured.difference_from(baseline):+.1f}"]
+        rows.append([name, str(sum(map(len, found[name]))), f"{figures['f1'].estimate():.1f}", *captions])
     return [*rows, ["the clips alone", "", "", f"{baseline.value:.1f}", ""]]
 
 
@@ -142,17 +142,13 @@ def timed_table(captioner: Any, annotations: Path, limit: int, methods: Sequence
 
     rows = [[f"{len(truth)} real videos", "Events", "F1", "SODA_c"]]
     for name, figures in score(found, truth, ["events", "soda_c"]).items():
-        cells = (_cell(figures[figure].estimate()) for figure in ("f1", "soda_c"))
+        cells = (f"{figures[figure].estimate():.1f}" for figure in ("f1", "soda_c"))
         rows.append([name, str(sum(map(len, found[name]))), *cells])
     return rows
 
 
 def _parts_name(count: int) -> str:
     return "one event" if count == 1 else f"{count} equal parts"
-
-
-def _cell(estimate: Estimate, style: str = ".1f") -> str:
-    return f"{estimate.value:{style}} [{estimate.low:{style}}, {estimate.high:{style}}]"
 
 
 def print_table(rows: list[list[str]]) -> None:

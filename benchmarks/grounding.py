@@ -13,7 +13,7 @@ from transformers import pipeline
 from video_captioning.bundled import BUNDLED_NAME, locate_model
 from video_captioning.grounding import Grounder, Region
 from video_captioning.metrics import chair
-from video_captioning.metrics.bootstrap import ClipStatistics, Estimate
+from video_captioning.metrics.bootstrap import ClipStatistics
 from video_captioning.phrases import Phrase, find_phrases
 
 SECTIONS = ("boxes", "chair", "time")
@@ -88,11 +88,7 @@ def labels_of(row: Row) -> list[str]:
 def percentage(by_image: Sequence[Sequence[bool]]) -> str:
     """Phrases of one image are alike, so the interval resamples images."""
     counts = [(sum(outcomes), len(outcomes)) for outcomes in by_image]
-    return written(ClipStatistics(counts, lambda mean: 100 * mean[0] / max(mean[1], 1e-9)).estimate())
-
-
-def written(estimate: Estimate) -> str:
-    return f"{estimate.value:.1f} [{estimate.low:.1f}, {estimate.high:.1f}]"
+    return format(ClipStatistics(counts, lambda mean: 100 * mean[0] / max(mean[1], 1e-9)).estimate(), ".1f")
 
 
 def mention_row(name: str, by_image: Sequence[Sequence[Mention]]) -> str:
@@ -132,9 +128,10 @@ def report_chair(captioner: Any, rows: Sequence[Row]) -> None:
     before, after = (chair.measure(captions_of(captioner, rows, steer=steer), *truths) for steer in (False, True))
     print(f"| | Objects named | Invented (CHAIRi), % | Captions with one (CHAIRs), % |\n{'| --- ' * 4}|")
     for name, scores in (("`steer=False`", before), ("`steer=True`", after)):
-        cells = " | ".join(written(score.estimate()) for score in scores.values())
+        cells = " | ".join(f"{score.estimate():.1f}" for score in scores.values())
         print(f"| {name} | {scores['chair_i'].rows[:, 1].sum():.0f} | {cells} |")
-    print(f"| Difference | | {' | '.join(written(after[name].difference_from(before[name])) for name in after)} |\n")
+    differences = " | ".join(f"{after[name].difference_from(before[name]):.1f}" for name in after)
+    print(f"| Difference | | {differences} |\n")
 
 
 def report_time(captioner: Any, clips: Sequence[Path]) -> None:

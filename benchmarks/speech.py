@@ -39,8 +39,7 @@ def main() -> None:
     print("| Metric | No speech | Speech | Gain |\n| --- | --- | --- | --- |")
     for name, result in score_captions(heard, references, METRICS, baseline=[unheard] * len(heard)).items():
         assert result.baseline and result.difference
-        gain = f"{result.difference.value:.1f} [{result.difference.low:.1f}, {result.difference.high:.1f}]"
-        print(f"| {name} | {result.baseline.value:.1f} | {result.score.value:.1f} | {gain} |")
+        print(f"| {name} | {result.baseline.value:.1f} | {result.score.value:.1f} | {result.difference:.1f} |")
 
 
 if __name__ == "__main__":

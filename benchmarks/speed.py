@@ -27,7 +27,6 @@ from video_captioning import BUNDLED_MODEL
 from video_captioning.annotations import read_captions
 from video_captioning.backbones import without_progress_bars
 from video_captioning.folders import find_videos
-from video_captioning.metrics.bootstrap import Estimate
 from video_captioning.metrics.scoring import score_captions
 
 PEER = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
@@ -123,7 +122,7 @@ class Benchmark:
             truth = [references[name] for name in names]
             for metric, result in score_captions(ours, truth, ["cider_d", "identification"], baseline=theirs).items():
                 assert result.baseline and result.difference
-                figures = f"{result.score.value:.1f}", f"{result.baseline.value:.1f}", interval(result.difference)
+                figures = f"{result.score.value:.1f}", f"{result.baseline.value:.1f}", f"{result.difference:+.1f}"
                 row(PATHS[other], str(len(names)), f"{same:.0%}", metric, *figures)
 
     def _references(self) -> dict[str, list[str]]:
@@ -197,10 +196,6 @@ def row(*cells: str) -> None:
 
 def ms(seconds: float) -> str:
     return f"{seconds * 1000:,.0f}"
-
-
-def interval(estimate: Estimate) -> str:
-    return f"{estimate.value:+.1f} [{estimate.low:+.1f}, {estimate.high:+.1f}]"
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from media import write_video
 from tiny import colour_frames
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
-from video_captioning import boundaries, scanning
+from video_captioning import boundaries, progress, scanning
 from video_captioning.events import BATCH_EVENTS, Event, narrate, narrate_events
 from video_captioning.features import EncodedFrames
 from video_captioning.merging import check_event_limits
@@ -95,8 +95,8 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, terminal):
     screen = io.StringIO()
     screen.isatty = lambda: terminal
     monkeypatch.setattr("sys.stderr", screen)
-    monkeypatch.setattr(scanning, "PROGRESS_DELAY_SECONDS", 0)
-    monkeypatch.setattr(scanning, "is_progress_bar_enabled", lambda: True)
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(progress, "is_progress_bar_enabled", lambda: True)
     scan_colours(colour_frames("red"))
     assert ("Watching" in screen.getvalue()) == terminal
 

@@ -2,6 +2,7 @@ import os
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,12 @@ def test_the_twin_of_a_subclass_keeps_its_methods(checkpoint, captioner):
     twin = fast_model(Blind.from_pretrained(checkpoint))
     assert fast_model(twin) is twin
     assert len(set(captioner.processor.decode_captions(twin.generate(**captioner.processor(VIDEOS))))) == 1
+
+
+def test_threads_that_share_a_pipeline_get_their_own_captions(own_captioner):
+    with ThreadPoolExecutor(4) as threads:
+        results = list(threads.map(own_captioner, VIDEOS * 3))
+    assert results == [own_captioner(video) for video in VIDEOS] * 3
 
 
 def test_a_pipeline_that_has_run_can_be_pickled(captioner):

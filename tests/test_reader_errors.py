@@ -11,7 +11,7 @@ import pytest
 from media import frame_numbers, numbered_frames, write_sound, write_video
 from PIL import Image, ImageFile
 
-from video_captioning import decoding, limits
+from video_captioning import containers, decoding, limits
 from video_captioning.reader import VideoError, read_video
 
 FRAGMENTS = "frag_keyframe+empty_moov+skip_trailer"
@@ -205,11 +205,18 @@ def test_playlist_does_not_open_its_neighbour(tmp_path, monkeypatch, name, playl
         read_video("concat:private.ts|private.ts", 2)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_tags_need_not_be_utf_8(tmp_path, name):
+    content = write_video(tmp_path / name, numbered_frames(3)).read_bytes()
+    assert b"Lavf" in content
+    assert frame_numbers(read_video(content.replace(b"Lavf", b"caf\xe9"), 3).frames) == [0, 1, 2]
+
+
 @pytest.fixture
 def low_pixel_limit(monkeypatch):
     monkeypatch.setattr(limits, "MAX_PIXELS", 5000)
     monkeypatch.setattr(decoding, "MAX_PIXELS", 5000)
-    monkeypatch.setitem(decoding._DECODER_OPTIONS, "max_pixels", "5000")
+    monkeypatch.setitem(containers.DECODER_OPTIONS, "max_pixels", "5000")
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.webm", "a.ts", "a.avi", "a.flv", "a.gif", "a.apng", "a.h264"])

@@ -1,4 +1,5 @@
 import io
+import pickle
 from contextlib import closing
 
 import numpy as np
@@ -51,6 +52,14 @@ def test_sound_is_on_the_clock_of_the_frames(tmp_path, suffix, first_frame, soun
     assert audible_spans(video.read_bytes()) == pytest.approx([heard_at, heard_at + 0.5], abs=0.12)
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm", ".ts"])
+def test_the_clocks_agree_when_the_picture_starts_long_after_the_sound(tmp_path, suffix):
+    video = video_with(tmp_path / f"a{suffix}", {0: np.concatenate([silence(10), tone(0.5), silence(2)])}, 9)
+    with open_video(video) as opened:
+        assert opened.timeline.starts == pytest.approx([9, 10, 11, 12], abs=0.12)
+    assert audible_spans(video.read_bytes()) == pytest.approx([10, 10.5], abs=0.12)
+
+
 def test_a_hole_in_the_sound_keeps_its_length_and_costs_nothing(tmp_path):
     video = video_with(tmp_path / "a.webm", {0: tone(1), 36_000: tone(1)})
     assert audible_spans(video.read_bytes()) == pytest.approx([0, 1, 36_000, 36_001], abs=0.12)
@@ -75,6 +84,12 @@ def test_a_playlist_opens_no_other_file(tmp_path, without_whisper):
 @pytest.mark.parametrize("make", [None, silence, noise, tone, music, lambda seconds: music(seconds, seed=3)])
 def test_without_a_voice_there_is_no_speech_and_no_whisper(tmp_path, without_whisper, make):
     assert transcribe(without_whisper, video_with(tmp_path / "a.mp4", make and {0: make(4)})) == []
+
+
+def test_a_transcriber_that_has_listened_can_be_pickled(tmp_path, without_whisper):
+    video = video_with(tmp_path / "a.mp4", {0: tone(1)})
+    assert transcribe(without_whisper, video) == []
+    assert transcribe(pickle.loads(pickle.dumps(without_whisper)), video) == []
 
 
 def test_frames_have_no_speech(without_whisper):

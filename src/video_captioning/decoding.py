@@ -10,27 +10,18 @@ from itertools import chain
 from typing import IO, cast
 
 import av
-from av.container import InputContainer
-from av.stream import Discard, Disposition
 
+from .containers import DECODER_OPTIONS, choose_video_stream, discard_others, open_container
 from .limits import MAX_PIXELS, VideoError, check_frame_size
 from .packets import Keyframe, fingerprint, has_large_frames, scan_packets
 from .pictures import Picture
 from .truncation import check_index
 
-# Only formats that hold their own media, and no protocol at all, so that a playlist or a reference inside a file
-# cannot make FFmpeg open anything else.
-_CONTAINER_OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,flv,live_flv,asf,ogg,mpegts,mpeg,mxf,gif,apng,"
-    "h264,hevc,m4v,mpegvideo,mp3,wav,flac,aac",
-    "protocol_whitelist": "none",
-}
-_DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
-_NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own VP8 and VP9 decoders drop WebM's alpha.
 _FORMATS_WITHOUT_LENGTHS = ("mpegts", "mpeg", "h264", "m4v", "mpegvideo")
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)
 _MAX_FRAME_THREADS = 4  # each holds frames of its own
+_choose_stream, _open_container = choose_video_stream, open_container  # for demo/playback.py
 
 
 class FileClip:
@@ -65,16 +56,14 @@ class FileClip:
                 previous = index
 
     def _open(self) -> None:
-        self._container = _open_container(self._file)
+        self._container = open_container(self._file)
         try:
-            self._stream = _choose_stream(self._container)
+            self._stream = choose_video_stream(self._container)
             self._decoder = _make_decoder(self._stream)
         except BaseException:
             self.close()
             raise
-        for stream in self._container.streams:
-            if stream.index != self._stream.index:
-                stream.discard = Discard.all
+        discard_others(self._container, self._stream)
 
     def _check_last_frame(self) -> None:
         """Where the container states no length, the only sign of a cut is that the last frame is incomplete."""
@@ -171,10 +160,8 @@ class FileClip:
             self._open()
             self._packets, self._next_number = enumerate(self._demux()), 0
         if not self._decoder.is_open and self._suits_frame_threads():
-            self._decoder.thread_type, self._decoder.thread_count = (
-                "AUTO",
-                min(os.cpu_count() or 1, _MAX_FRAME_THREADS),
-            )
+            self._decoder.thread_type = "AUTO"
+            self._decoder.thread_count = min(os.cpu_count() or 1, _MAX_FRAME_THREADS)
         self._decoder.flush_buffers()
 
     def _suits_frame_threads(self) -> bool:
@@ -202,55 +189,13 @@ class FileClip:
         return (packet for packet in self._container.demux(self._stream) if packet.size)
 
 
-class _NamelessFile:
-    """Hides a file's name, so that FFmpeg goes by the content and not by the extension."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self.read, self.tell = file.read, file.tell
-
-    def seek(self, offset: int, whence: int) -> int:
-        try:
-            self._file.seek(offset, whence)
-        except (OSError, ValueError, OverflowError):
-            return -1  # Demuxers try offsets outside the file, and expect an error code.
-        return self._file.tell()
-
-
-def _open_container(file: IO[bytes]) -> InputContainer:
-    file.seek(0)
-    try:
-        return av.open(
-            _NamelessFile(file),
-            "r",
-            options=dict(_DECODER_OPTIONS),
-            container_options=dict(_CONTAINER_OPTIONS),
-            metadata_errors="replace",
-        )
-    except av.FFmpegError as error:
-        raise VideoError("it is not a video or image in a supported format, or its header is damaged") from error
-
-
-def _choose_stream(container: InputContainer) -> av.VideoStream:
-    if container.metadata.get("major_brand") in ("heic", "heix", "mif1"):
-        raise VideoError("HEIC images are not supported; convert it to JPEG")  # FFmpeg offers only their tiles.
-    streams = [stream for stream in container.streams.video if not stream.disposition & _NOT_FOOTAGE]
-    if not streams:
-        has_cover = " and cover art" if container.streams.video else ""
-        raise VideoError("it has no video stream" + (f", only sound{has_cover}" if container.streams.audio else ""))
-    streams = [stream for stream in streams if stream.codec_context is not None]
-    if not streams:
-        raise VideoError("its video codec is not supported")
-    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default))
-
-
 def _make_decoder(stream: av.VideoStream) -> av.VideoCodecContext:
     decoder = stream.codec_context
     check_frame_size(decoder.width, decoder.height)
     tags = {key.lower(): value for key, value in stream.metadata.items()}
     if tags.get("alpha_mode") == "1" and decoder.name in _ALPHA_DECODERS:
         decoder = cast(av.VideoCodecContext, av.CodecContext.create(_ALPHA_DECODERS[decoder.name], "r"))
-    decoder.options = dict(_DECODER_OPTIONS)  # Holds even if the size grows mid-stream.
+    decoder.options = dict(DECODER_OPTIONS)  # Holds even if the size grows mid-stream.
     return decoder
 
 

@@ -16,7 +16,7 @@ from torch.nn.functional import layer_norm, linear
 from .events import Event
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .processing_video_captioning import VideoCaptioningProcessor
-from .scanning import progress_bar
+from .progress import progress_bar
 from .tokens import NUM_TIMES
 from .writing import continue_prompts, with_speech
 
@@ -85,7 +85,7 @@ class EventWriter:
 
     @torch.no_grad()
     def __call__(self, frame_embeds: Tensor, edges: Sequence[float], min_duration: float = 0.0) -> list[Event]:
-        """The events of a video, from embeddings on a regular grid and the seconds at which its steps begin and end."""
+        """A video's events, from embeddings on a regular grid and the seconds at which its steps begin and end."""
         logits, total = boundary_logits(self.model, frame_embeds.to(self.model.device)), len(frame_embeds)
         shortest = max(round(min_duration * total / edges[-1]), 1)
         events: list[Event] = []

@@ -11,9 +11,10 @@ from torch.nn.functional import normalize
 from .cues import Cue
 from .merging import group_spans, longest_interruption
 from .paragraphs import write_paragraph
+from .progress import progress_bar
 from .proposals import propose_spans
 from .repetition import gist, without_repeats
-from .scanning import Scan, Span, progress_bar
+from .scanning import Scan, Span
 from .writing import Caption
 
 BATCH_EVENTS = 32

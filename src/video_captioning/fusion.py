@@ -117,5 +117,6 @@ class FusionAttention(nn.Module):
 def relative_times(frame_mask: Tensor) -> Tensor:
     """Sinusoids of each frame's place in its own video, so that padding and frame count do not shift them."""
     places = (frame_mask.cumsum(dim=1) - 0.5) / frame_mask.sum(dim=1, keepdim=True)
-    angles = places[..., None] * math.pi * torch.logspace(0, 2, TIME_FREQUENCIES, device=frame_mask.device)
+    frequencies = torch.logspace(0, 2, TIME_FREQUENCIES).to(places.device)  # Apple's GPUs have no `logspace`
+    angles = places[..., None] * math.pi * frequencies
     return torch.cat([angles.sin(), angles.cos()], dim=-1)

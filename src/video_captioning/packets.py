@@ -10,14 +10,11 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from .containers import SPLICE_SECONDS, SPLICED_FORMATS, sound_lead
 from .limits import VideoError
 from .timeline import Timeline
 
 _DEFAULT_RATE = 25
-# Sound that starts less than this before the picture is encoder delay, not part of the programme.
-_ENCODER_DELAY_SECONDS = 0.25
-# In formats whose clock may restart, a longer jump is a splice and not a pause. FFmpeg draws the same line.
-_SPLICE_SECONDS = 10
 
 # From this size, decoding the way to a frame costs more than encoding that frame.
 LARGE_FRAME_PIXELS = 1280 * 720
@@ -93,8 +90,8 @@ def scan_packets(container: InputContainer, stream: av.VideoStream) -> PacketTab
         pts = np.cumsum(lengths) - lengths
     elif times_are_decode_order:
         pts = np.where(np.isnan(dts), pts, dts)
-    elif container.format.name in ("mpegts", "mpeg"):
-        pts = _join_splices(pts, dts, float(_SPLICE_SECONDS / tick), nominal_length)
+    elif container.format.name in SPLICED_FORMATS:
+        pts = _join_splices(pts, dts, float(SPLICE_SECONDS / tick), nominal_length)
 
     shown = (hidden == 0) & ~np.isnan(pts)
     if keyframes and keyframes[0].number > 0:  # A recording can begin with frames whose reference it lacks.
@@ -108,7 +105,7 @@ def scan_packets(container: InputContainer, stream: av.VideoStream) -> PacketTab
     frame_of_packet[packet_of_frame] = np.arange(len(starts))
 
     end = max(starts[-1] + _last_length(starts, lengths[packet_of_frame[-1]], nominal_length, tick), last_repeat)
-    lead = 0.0 if untimed else _sound_lead(container, stream)
+    lead = 0.0 if untimed else sound_lead(container, stream, float(int(np.nanmin(pts)) * tick))
     timeline = Timeline(
         ((starts - starts[0]) * tick.numerator / tick.denominator + lead).tolist(),
         float((end - starts[0]) * tick.numerator / tick.denominator + lead),
@@ -145,15 +142,3 @@ def _last_length(starts: np.ndarray, stated: float, nominal: float, tick: Fracti
     if stated * tick > 0.001:
         return stated
     return float(np.median(np.diff(starts))) if len(starts) > 1 else nominal
-
-
-def _sound_lead(container: InputContainer, stream: av.VideoStream) -> float:
-    """The seconds that a player spends on sound before it shows the first frame."""
-    video_start, *sound_starts = (
-        None if each.start_time is None or each.time_base is None else float(each.start_time * each.time_base)
-        for each in (stream, *container.streams.audio)
-    )
-    if video_start is None:
-        return 0.0
-    lead = video_start - min((start for start in sound_starts if start is not None), default=video_start)
-    return lead if lead > _ENCODER_DELAY_SECONDS else 0.0

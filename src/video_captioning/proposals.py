@@ -25,7 +25,7 @@ LOOKBACK = 128
 @torch.no_grad()
 def propose_spans(scan: Scan, boundary_head: Callable[[Tensor], Tensor] | None = None) -> list[Span]:
     """Spans that cover the video in order, by a change-point search that the learned head, if given, guides."""
-    embeds = scan.encoded.frames.double().cpu().numpy()
+    embeds = scan.encoded.frames.cpu().double().numpy()
     first_steps = np.searchsorted(scan.rows, np.arange(len(embeds) + 1))
     seconds = np.bincount(scan.rows) * (scan.times[1] - scan.times[0])
     # A short video is judged against its own variety, so that a change of action inside one shot counts.
@@ -36,7 +36,7 @@ def propose_spans(scan: Scan, boundary_head: Callable[[Tensor], Tensor] | None =
     variety = np.interp(scale, VARIANCES, [0, 1])
     penalties = np.full(len(embeds) - 1, scale * np.interp(variety, [0, 1], PENALTIES))
     if boundary_head is not None and coarse < 1:  # It learned from a frame a second, which a long video lacks.
-        logits = boundary_head(scan.frames).double().cpu().numpy()[first_steps[1:-1] - 1]
+        logits = boundary_head(scan.frames).cpu().double().numpy()[first_steps[1:-1] - 1]
         penalties *= np.exp(-HEAD_WEIGHT * variety * (1 - coarse) * logits)
     points = [0, *change_points(embeds, seconds, penalties), -1]
     return list(pairwise(scan.edges[first_steps[points]].tolist()))

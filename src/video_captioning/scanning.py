@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
-from transformers.utils.logging import is_progress_bar_enabled
 
 from .features import EncodedFrames
 from .modeling_video_captioning import VideoCaptioningModel
 from .pictures import Renderer
 from .processing_video_captioning import VideoCaptioningProcessor
+from .progress import progress_bar
 from .reader import OpenedVideo, named_errors
 from .thumbnails import find_cut, make_thumbnail, most_typical, similar_runs
 from .timeline import Timeline
@@ -26,7 +25,6 @@ BASE_FRAMES, FRAMES_PER_MINUTE = 52, 8
 LOOKS_PER_STEP = 5
 WINDOW_STEPS = 120
 BATCH_FRAMES = 8
-PROGRESS_DELAY_SECONDS = 3
 
 Span = tuple[float, float]
 
@@ -129,12 +127,6 @@ def scan(
         encoded_times=np.array(encoded_times),
         rows=np.array(rows),
     )
-
-
-def progress_bar(description: str, total: int | None, unit: str) -> tqdm:
-    """A bar that appears only on a terminal, and only once the work has taken a few seconds."""
-    disable = None if is_progress_bar_enabled() else True
-    return tqdm(desc=description, total=total, unit=unit, disable=disable, delay=PROGRESS_DELAY_SECONDS, leave=False)
 
 
 def _looks(video: OpenedVideo, times: np.ndarray, side: int) -> Iterator[_Look]:

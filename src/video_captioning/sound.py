@@ -9,10 +9,16 @@ from typing import IO, NamedTuple
 import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Discard, Disposition
 
-from .decoding import _choose_stream, _open_container
-from .packets import _SPLICE_SECONDS, _sound_lead
+from .containers import (
+    SPLICE_SECONDS,
+    SPLICED_FORMATS,
+    choose_video_stream,
+    default_stream,
+    discard_others,
+    open_container,
+    sound_lead,
+)
 
 SAMPLE_RATE = 16000
 # -60 dB of full scale. Nothing quieter is audible speech.
@@ -36,7 +42,7 @@ class SoundTrack:
     """Reads a seekable binary file forwards, and holds only the stretch last asked for. Close it when done."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._container = _open_container(file)
+        self._container = open_container(file)
         self._unread = (piece for piece in _decode(self._container) if not _is_silent(piece.samples))
         self._held: deque[_Piece] = deque()
 
@@ -74,20 +80,17 @@ def _decode(container: InputContainer) -> Iterator[_Piece]:
     streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
     if not streams:
         return
-    stream = max(streams, key=lambda stream: bool(stream.disposition & Disposition.default))
-    video = _choose_stream(container)
-    zero = float((video.start_time or 0) * (video.time_base or 0)) - _sound_lead(container, video)
-    for other in container.streams:
-        if other.index != stream.index:
-            other.discard = Discard.all
-    may_splice = container.format.name in ("mpegts", "mpeg")
+    stream, video = default_stream(streams), choose_video_stream(container)
+    zero = float((video.start_time or 0) * (video.time_base or 0)) - sound_lead(container, video)
+    discard_others(container, stream)
+    may_splice = container.format.name in SPLICED_FORMATS
 
     position = None
     for frame in _mono_frames(container, stream):
         stated = frame.time - zero if frame.pts is not None else (position or 0) / SAMPLE_RATE
         position = round(stated * SAMPLE_RATE) if position is None else position
         jump = stated - position / SAMPLE_RATE
-        if jump < -_JITTER_SECONDS or (may_splice and jump > _SPLICE_SECONDS):
+        if jump < -_JITTER_SECONDS or (may_splice and jump > SPLICE_SECONDS):
             zero += jump  # The clock restarted or leapt, and a player plays on.
         elif jump > _JITTER_SECONDS:
             position += round(jump * SAMPLE_RATE)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
 from itertools import groupby
+from threading import Lock
 from typing import IO, Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from transformers import (
 
 from .backbones import fetch_backbone, without_progress_bars
 from .cues import Cue
-from .scanning import Span, progress_bar
+from .progress import progress_bar
+from .scanning import Span
 from .sound import SAMPLE_RATE, SoundTrack
 from .subtitles import one_line, spoken_text
 
@@ -34,6 +36,8 @@ _VOICE_PADDING_MS = 150
 # Signs of invented text: Whisper doubts its words, or repeats itself.
 _MIN_LOG_PROBABILITY = -1.5
 _MAX_COMPRESSION_RATIO = 2.4
+# The voice detector carries its state from one moment of a recording to the next, so threads take turns.
+_detecting = Lock()
 
 
 class Transcriber:
@@ -49,6 +53,10 @@ class Transcriber:
         self, name: str = DEFAULT_SPEECH_MODEL, device: str | torch.device = "cpu", **hub_options: Any
     ) -> None:
         self.name, self.device, self.hub_options = str(name), device, hub_options
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The voice detector cannot be pickled, so a copy loads its own models."""
+        return {"name": self.name, "device": self.device, "hub_options": self.hub_options}
 
     def transcribe(self, file: IO[bytes] | None) -> list[Cue]:
         """The speech in a seekable video file, in order. No file, no sound track, noise or music gives none."""
@@ -88,8 +96,9 @@ class Transcriber:
 
     def _voiced_spans(self, samples: np.ndarray) -> list[Span]:
         """Whisper cannot be the judge of this: it is often sure that music says "Thank you for watching"."""
-        find_speech, detector = self._voice_detector
-        spans = find_speech(torch.from_numpy(samples), detector, speech_pad_ms=_VOICE_PADDING_MS)
+        with _detecting:
+            find_speech, detector = self._voice_detector
+            spans = find_speech(torch.from_numpy(samples), detector, speech_pad_ms=_VOICE_PADDING_MS)
         return [(span["start"] / SAMPLE_RATE, span["end"] / SAMPLE_RATE) for span in spans]
 
     @torch.inference_mode()

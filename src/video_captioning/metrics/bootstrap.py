@@ -19,6 +19,10 @@ class Estimate:
     low: float
     high: float
 
+    def __format__(self, style: str) -> str:
+        """With the style ".1f", as in "41.2 [39.0, 43.5]"."""
+        return f"{self.value:{style}} [{self.low:{style}}, {self.high:{style}}]"
+
 
 class ClipStatistics:
     """What a metric measured on each clip, kept so that clips can be resampled without scoring them again.

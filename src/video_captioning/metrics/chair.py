@@ -37,9 +37,9 @@ LABEL_OF_NAME |= {"buses": "bus", "babies": "person", "ladies": "person", "puppi
 _NAME = re.compile(rf"\b(?:{'|'.join(sorted(LABEL_OF_NAME, key=len, reverse=True))})\b")
 # The first word of each of these names no object of its own.
 _ONLY_DESCRIBES = re.compile(
-    r"\b(?:(?:baby|adult) (?=animal|bear|bird|cow|elephant|giraffe|horse|sheep|zebra)|passenger (?=bus|jet|plane|train)"
-    r"|train (?=station|track)|ski (?=lift|resort|slope)|tv (?=program|series|show)|computer (?=game|program)"
-    r"|couple (?=of)|orange (?!slice|(?:in|is|on|with)\b))"
+    r"\b(?:(?:baby|adult) (?=animal|bear|bird|cow|elephant|giraffe|horse|sheep|zebra)"
+    r"|passenger (?=bus|jet|plane|train)|train (?=station|track)|ski (?=lift|resort|slope)"
+    r"|tv (?=program|series|show)|computer (?=game|program)|couple (?=of)|orange (?!slice|(?:in|is|on|with)\b))"
 )
 
 

@@ -35,7 +35,7 @@ def repetition(paragraphs: Sequence[str]) -> ClipStatistics:
     for paragraph in paragraphs:
         phrases: Counter[tuple[str, ...]] = Counter()
         for sentence in re.split(r"[.!?]\s", paragraph):
-            phrases += count_ngrams(_letters(sentence).split(), REPEATED_PHRASE_LENGTH)
+            phrases.update(count_ngrams(_letters(sentence).split(), REPEATED_PHRASE_LENGTH))
         rows.append(100 * (1 - len(phrases) / phrases.total()) if phrases else 0.0)
     return ClipStatistics(rows)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..annotation_files import find_video_files
 from ..cues import Cue
-from ..folders import find_videos
+from ..folders import find_videos, subtitles_beside
 from ..reader import VideoError, open_video
 from ..speech import Transcriber
 from ..subtitles import read_subtitles
@@ -20,8 +20,6 @@ from .crowd_text import repair
 from .embedding import Embedder
 from .groups import Group, kept_indices, report_unreadable
 from .recipe import Source
-
-SUBTITLE_SUFFIXES = (".srt", ".vtt", ".SRT", ".VTT")
 
 
 def timeline_groups(path: Path, source: Source, data_dir: Path, embedder: Embedder, max_frames: int) -> list[Group]:
@@ -82,10 +80,10 @@ def _video_groups(timelines: dict[Path, Timeline], source: Source, embedder: Emb
             problems.append(str(error))
     report_unreadable(source.path, problems, len(files))
 
-    groups = {}
+    groups, transcriber = {}, Transcriber(device=embedder.state.device)
     for index in embedder.shared_progress(len(files), f"Encoding {source.path}"):
         file, timeline = files[index], timelines[files[index]]
-        speech = timeline.speech or (_speech(file, embedder) if source.narrated else [])
+        speech = timeline.speech or (_speech(file, embedder, transcriber) if source.narrated else [])
         events, speech = ([cue for cue in cues if cue.start < durations[file]] for cues in (timeline.events, speech))
         if events or (speech and not timeline.events):
             key = embedder.embed_video(file, max(min(max_frames, math.ceil(durations[file])), 1))
@@ -93,14 +91,13 @@ def _video_groups(timelines: dict[Path, Timeline], source: Source, embedder: Emb
     return [groups[index] for index in sorted(groups)]
 
 
-def _speech(file: Path, embedder: Embedder) -> list[Cue]:
-    for subtitles in map(file.with_suffix, SUBTITLE_SUFFIXES):
-        if subtitles.is_file():
-            return read_subtitles(subtitles)
+def _speech(file: Path, embedder: Embedder, transcriber: Transcriber) -> list[Cue]:
+    if subtitles := subtitles_beside(file):
+        return read_subtitles(subtitles)
     key = digest("speech", embedder.video_key(file))
     if key not in embedder.cache:
         with open_video(file) as opened:
-            cues = Transcriber().transcribe(opened.file)
+            cues = transcriber.transcribe(opened.file)
         text = json.dumps([astuple(cue) for cue in cues]).encode()
         embedder.cache.update([(key, {"json": np.frombuffer(text, np.uint8)})])
     return [Cue(*fields) for fields in json.loads(embedder.cache[key]["json"].tobytes())]
