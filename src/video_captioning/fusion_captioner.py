@@ -37,6 +37,7 @@ class FusionCaptioner:
         self.read = processor.read
 
     def check(self, request: Request) -> None:
+        request.check_generation(self.model.generation_config)
         if request.prompt is not None:
             raise ValueError("prompt is for video LLMs. This model takes a style or a triplet.")
         needed = {

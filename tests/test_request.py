@@ -1,0 +1,26 @@
+"""Options are checked before any video is read."""
+
+import pytest
+from tiny import colour_frames
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"return_timestamp": True}, "Did you mean return_timestamps"),
+        ({"return_timestamps": True, "num_beam": 2}, "Did you mean num_beams"),
+        ({"xyz": 1}, r"no option xyz\.$"),
+        ({"quantize": False}, r"goes to pipeline\(\)"),
+        ({"num_beams": 0}, "num_beams must be a positive"),
+        ({"num_return_sequences": "2"}, "num_return_sequences must be a positive"),
+    ],
+)
+def test_a_bad_option_is_refused_before_the_video_is_opened(captioner, tmp_path, options, message):
+    with pytest.raises(ValueError, match=message):
+        captioner(tmp_path / "missing.mp4", **options)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_none_stands_for_the_default(captioner, timed):
+    video, unset = colour_frames("red"), dict.fromkeys(("style", "num_beams", "num_return_sequences"))
+    assert captioner(video, return_timestamps=timed, **unset) == captioner(video, return_timestamps=timed)
