@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 from dataclasses import fields
 from pathlib import Path
@@ -198,6 +199,9 @@ def test_each_video_hears_the_subtitles_beside_it(caption, monkeypatch, capsys):
         ("clips --prompt Why?", "prompt is for video LLMs"),
         ("clips --min-event-duration nan", "min_event_duration"),
         ("clips/red.mp4 --subtitles a.srt --output a.srt --overwrite", "must be different files"),
+        ("a.mp4 --subtitles-beside --output a.srt --overwrite", "must be different files"),
+        ("clips --format jsonl --output a.csv", "would be read as csv"),
+        ("clips --contact-sheet a.srt", "must be a folder"),
         ("clips/red.mp4 --format vtt --output clips/red.mp4 --overwrite", "must be different files"),
     ],
 )
@@ -207,6 +211,21 @@ def test_options_that_do_not_go_together_write_nothing(caption, capsys, options,
     assert caption(*options.split()) == 1
     assert cause in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+@pytest.mark.parametrize("options", ["--errors", "--format vtt --overwrite --output", "--format jsonl --output"])
+def test_an_output_never_replaces_a_pipe(caption, capsys, options):
+    os.mkfifo("pipe")
+    assert caption("clips/red.mp4", *options.split(), "pipe") == 1
+    assert "must be an ordinary file" in capsys.readouterr().err
+    assert Path("pipe").is_fifo()
+
+
+@pytest.mark.parametrize("command", ["search", *(f"caption --{name}" for name in ("prefix", "prompt", "triplet"))])
+def test_text_in_another_encoding_is_refused(command, capsys):
+    with pytest.raises(SystemExit):
+        main([*command.split(), os.fsdecode("café, open".encode("latin-1")), "clips"])
+    assert "not valid UTF-8" in capsys.readouterr().err
 
 
 def test_plain_text_does_not_hash_the_weights(caption, monkeypatch):

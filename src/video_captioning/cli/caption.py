@@ -7,14 +7,22 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from ..folders import find_videos
+from ..folders import find_videos, subtitles_beside
 from ..read_ahead import DEFAULT_WORKERS
 from ..request import Request
 from ..sources import describe
 from ..subtitles import one_line, read_subtitles
 from .destinations import Destination, Document, Sidecars, Table, Terminal
 from .documents import TIMED_FORMATS, printable
-from .options import EVENT_OPTIONS, add_model_arguments, load_captioner, pipeline_options, positive_integer, progress
+from .options import (
+    EVENT_OPTIONS,
+    add_model_arguments,
+    load_captioner,
+    pipeline_options,
+    positive_integer,
+    progress,
+    valid_text,
+)
 from .origin import describe_origin, extra_columns
 from .outcomes import caption_each
 from .rows import Row, RowFile
@@ -34,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="sidecar writes clip.txt beside each clip (default: by --output's extension, or text)",
     )
     add("--output", type=Path, metavar="FILE", help="a table to write or continue, or one video's subtitles")
-    add("--prefix", default="", metavar="TEXT", help="a trigger word to put before each caption")
+    add("--prefix", type=valid_text, default="", metavar="TEXT", help="a trigger word to put before each caption")
     add("--overwrite", action="store_true", help="replace captions that this run would not write")
     add("--errors", type=Path, metavar="FILE", help="where to list unreadable files, as JSON Lines")
     add("--num-workers", type=positive_integer, default=DEFAULT_WORKERS, metavar="N", help="threads that read ahead")
@@ -111,7 +119,8 @@ def _expand(paths: list[str]) -> list[str]:
 
 def _settle(args: argparse.Namespace, team: Team, is_single: bool) -> None:
     """Fill in what the options imply, and refuse those that do not go together, before the model loads."""
-    args.format = args.format or (args.output.suffix.lower().lstrip(".") if args.output else "text")
+    extension = args.output.suffix.lower().lstrip(".") if args.output else "text"
+    args.format = args.format or extension
     is_timed = args.format in TIMED_FORMATS
     args.beside = args.format == "sidecar" or (is_timed and not is_single)
     args.return_timestamps |= is_timed or any(getattr(args, name) is not None for name in EVENT_OPTIONS)
@@ -122,8 +131,11 @@ def _settle(args: argparse.Namespace, team: Team, is_single: bool) -> None:
         raise ValueError(f"With several videos, --format {args.format} writes beside each. Leave out --output.")
     if args.output and (args.format not in (*TABLE_FORMATS, *TIMED_FORMATS) or args.output.is_dir()):
         raise ValueError(
-            f"--output {args.output} must be a .jsonl, .csv, .vtt or .srt file. Redirect text or json with >."
+            f"--output {args.output} must be a .jsonl, .csv, .vtt or .srt file, or go with --format chapters. "
+            "Redirect --format text or json with >."
         )
+    if extension in (*TABLE_FORMATS, *TIMED_FORMATS) and extension != args.format:
+        raise ValueError(f"--format {args.format} does not go in {args.output}, which would be read as {extension}.")
     if team.size > 1 and not args.output and not args.beside:
         raise ValueError("Several processes need --output or --format sidecar.")
     if (is_timed or args.beside) and (args.return_boxes or args.return_triplet):
@@ -134,14 +146,21 @@ def _settle(args: argparse.Namespace, team: Team, is_single: bool) -> None:
         if not is_single:
             raise ValueError("--subtitles belongs to one video. For several, use --subtitles-beside.")
         read_subtitles(args.subtitles)
-    _check_distinct({"--output": args.output, "--errors": args.errors, "--contact-sheet": args.contact_sheet}, args)
+    subtitles = subtitles_beside(args.paths[0]) if args.subtitles_beside and is_single else args.subtitles
+    outputs = {"--output": args.output, "--errors": args.errors, "--contact-sheet": args.contact_sheet}
+    _check_outputs(outputs, [*args.paths, subtitles])
 
 
-def _check_distinct(outputs: dict[str, Path | None], args: argparse.Namespace) -> None:
-    """Not even --overwrite lets an output replace an input or another output."""
-    taken = {os.path.realpath(path): "an input" for path in (*args.paths, args.subtitles) if path}
+def _check_outputs(outputs: dict[str, Path | None], inputs: list[str | Path | None]) -> None:
+    """Not even --overwrite lets an output replace an input, another output, a device or a pipe."""
+    taken = {os.path.realpath(path): "an input" for path in inputs if path}
     for option, path in outputs.items():
-        if path and not path.is_dir() and taken.setdefault(os.path.realpath(path), option) != option:
+        if path is None or (path.is_dir() and option == "--contact-sheet"):
+            continue
+        # /dev/stdout leads to an ordinary file when it is redirected.
+        if (path.exists() and not path.is_file()) or path.parent == Path("/dev"):
+            raise ValueError(f"{option} {path} must be an ordinary file. Leave it out, and redirect with > or 2>.")
+        if taken.setdefault(os.path.realpath(path), option) != option:
             raise ValueError(f"{option} and {taken[os.path.realpath(path)]} must be different files.")
 
 

@@ -29,6 +29,13 @@ def positive_integer(text: str) -> int:
     return int(text)
 
 
+def valid_text(text: str) -> str:
+    """A script saved in another encoding passes stray bytes, which no tokenizer or table can hold."""
+    if any("\ud800" <= character <= "\udfff" for character in text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not valid UTF-8")
+    return text
+
+
 def add_loading_arguments(parser: argparse.ArgumentParser) -> None:
     """Which model, and how it computes."""
     add = parser.add_argument_group("model").add_argument
@@ -43,8 +50,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add_loading_arguments(parser)
     add = parser.add_argument_group("captions").add_argument
     add("--style", choices=STYLES, help="default: detailed")
-    add("--prompt", metavar="TEXT", help="what to ask a video LLM, in place of the style")
-    add("--triplet", metavar="TEXT", help='write about a subject, verb and object: "man, ride, horse", or auto')
+    add("--prompt", type=valid_text, metavar="TEXT", help="what to ask a video LLM, in place of the style")
+    add("--triplet", type=valid_text, metavar="TEXT", help='what to write about: "man, ride, horse", or auto')
     add("--no-steer", dest="steer", action="store_false", help="do not steer away from things that are not seen")
     add("--num-frames", type=positive_integer, metavar="N", help="frames to look at in each video")
     add("--num-beams", type=positive_integer, metavar="N", help="1 is greedy search")

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ..video_index import VideoIndex, check_query
 from .documents import as_span, printable
-from .options import add_loading_arguments, load_captioner, positive_integer, progress
+from .options import add_loading_arguments, load_captioner, positive_integer, progress, valid_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("query", metavar="QUERY", help='what is seen, as in "a dog on a beach"')
+    add("query", type=valid_text, metavar="QUERY", help='what is seen, as in "a dog on a beach"')
     add("folder", type=Path, metavar="DIR", help="a folder of videos; the first search builds its index")
     add("--top-k", type=positive_integer, default=10, metavar="N", help="files to list (default: 10)")
     add("--moments-per-file", type=positive_integer, default=1, metavar="N", help="default: 1")

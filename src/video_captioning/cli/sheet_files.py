@@ -23,6 +23,8 @@ class SheetFiles:
     def plan(self, videos: Sequence[str], pending: Sequence[str]) -> None:
         """Raise ValueError unless each pending video's sheet can be saved."""
         if self.is_folder:
+            if self.path.is_file():
+                raise ValueError(f"--contact-sheet {self.path} must be a folder, or a .png, .jpg or .webp file.")
             self.path.mkdir(parents=True, exist_ok=True)
         elif len(videos) > 1:
             raise ValueError(f"--contact-sheet {self.path} is one picture. For several videos, name a folder.")
