@@ -13,7 +13,6 @@ from safetensors.torch import load_file
 
 from video_captioning import VideoCaptioningModel, VideoCaptioningProcessor
 from video_captioning.fast import fast_model
-from video_captioning.metrics.bootstrap import Estimate
 from video_captioning.metrics.scoring import score_captions
 from video_captioning.modeling_video_captioning import VideoFeatures
 from video_captioning.training.auxiliary import Reconstructor
@@ -95,15 +94,10 @@ class Trial:
 
 
 def table_row(name: str, captions: list[str], references: Sequence[Sequence[str]], baseline: list[str]) -> str:
-    def change(estimate: Estimate | None) -> str:
-        if name == BASELINE or estimate is None:
-            return ""
-        return f"{estimate.value:+.1f} [{estimate.low:+.1f}, {estimate.high:+.1f}]"
-
-    results = score_captions(captions, references, METRICS, baseline=baseline).values()
-    return (
-        f"| {name} | {' | '.join(f'{result.score.value:.1f} | {change(result.difference)}' for result in results)} |"
-    )
+    cells = [name]
+    for result in score_captions(captions, references, METRICS, baseline=baseline).values():
+        cells += [f"{result.score.value:.1f}", "" if name == BASELINE else f"{result.difference:+.1f}"]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:

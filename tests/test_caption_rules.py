@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from video_captioning.caption_rules import REPEATED_WORD_COST, CaptionRules
+from video_captioning.caption_rules import REPEATED_WORD_COST, STRAY_PIECE_COST, CaptionRules, WholeWords
 
 SIZE = 8
 FAMILIES = torch.tensor([0, 1, 0, 1, 0, 0, 0, 2])
@@ -31,6 +31,14 @@ def test_three_tokens_never_repeat():
 def test_each_beam_gets_the_bias_of_its_own_video():
     bias = -torch.eye(2, SIZE)
     assert torch.equal(scores_after([0], [], bias, rows=6), bias[[0, 0, 0, 1, 1, 1]])
+
+
+def test_a_piece_of_a_spoken_word_is_free_only_after_its_own_start():
+    rules, last_tokens = WholeWords([[(1, 2), (3, 7)], []]), torch.tensor([[1], [3], [1], [3]])
+    costs = rules(last_tokens, torch.zeros(4, SIZE)) / -STRAY_PIECE_COST
+    assert costs.nonzero().tolist() == [[0, 7], [1, 2]]
+    in_head = rules.for_columns(torch.arange(4), torch.arange(SIZE))  # which cannot say token 7
+    assert in_head(last_tokens, torch.zeros(4, 4)).nonzero().tolist() == [[1, 2]]
 
 
 def test_coarse_speech_never_reaches_the_decoder(captioner):

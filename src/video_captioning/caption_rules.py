@@ -1,7 +1,9 @@
 """What each step of the search favours and forbids."""
 
 import copy
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Self
 
 import torch
@@ -14,6 +16,7 @@ from .repetition import gist
 # In log probability. Enough to stop "a dog is trying to catch a dog", not enough to stop "hand in hand".
 REPEATED_WORD_COST = 3.0
 NO_FAMILY = 0
+STRAY_PIECE_COST = 6.0
 
 
 class CaptionRules(LogitsProcessor):
@@ -44,6 +47,34 @@ class CaptionRules(LogitsProcessor):
             used.index_select(1, self.families), bias.clamp(max=0) - REPEATED_WORD_COST, bias
         )
         return self.no_repeats(written, scores) if self.no_repeats else scores
+
+
+class WholeWords(LogitsProcessor):
+    """Speech is evidence for each of its tokens, but the "rador" of "labrador" should only follow "lab".
+
+    Args:
+        joints: For each video, from `word_joints`.
+    """
+
+    def __init__(self, joints: Sequence[Sequence[tuple[int, int]]]) -> None:
+        self.joints = joints
+
+    def for_columns(self, token_ids: Tensor, column_of_token: Tensor) -> "WholeWords":
+        columns = [column_of_token[torch.tensor(pairs, dtype=torch.long)].tolist() for pairs in self.joints]
+        return WholeWords([[pair for pair in pairs if pair[1] < len(token_ids)] for pairs in columns])
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        scores, copies = scores.clone(), len(scores) // len(self.joints)
+        for row, last in enumerate(input_ids[:, -1].tolist()):
+            pairs = self.joints[row // copies]
+            stray = {piece for _, piece in pairs} - {piece for before, piece in pairs if before == last}
+            scores[row, list(stray)] -= STRAY_PIECE_COST
+        return scores
+
+
+def word_joints(token_ids: Sequence[int], tokenizer: Any) -> list[tuple[int, int]]:
+    """Each token that continues a word, after the token before it."""
+    return [(before, piece) for before, piece in pairwise(token_ids) if not tokenizer.decode([piece]).startswith(" ")]
 
 
 def word_families(tagger: ConceptTagger, tokenizer: Any) -> Tensor:

@@ -131,7 +131,9 @@ class EventWriter:
             speech_ids = self.processor.speech_ids(speech)
             seen = replace(with_speech(video, [speech_ids]), prefix=torch.cat([seen.prefix, video.prefix], dim=1))
             ids += self.processor.video_ids(speech_ids) + self.processor.request_ids(self.style)
-            caption = continue_prompts(self.model, self.processor, seen, [ids], **self.options)[0][0]
+            caption = continue_prompts(self.model, self.processor, seen, [ids], None, [speech_ids], **self.options)[0][
+                0
+            ]
             ids += self.processor.target_ids([caption.text])[0]
             events.append(Event(edges[start], edges[end], caption.text, caption.score))
             settled = end

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import LogitsProcessorList
 
 from .alternatives import choose_different, search_options
-from .caption_rules import CaptionRules, word_families
+from .caption_rules import CaptionRules, WholeWords, word_families, word_joints
 from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .processing_video_captioning import VideoCaptioningProcessor
 from .repetition import without_repeats
@@ -52,7 +52,8 @@ def write_captions(
     for length in set(map(len, prompts)):  # prompts of one length need no padding
         rows = [row for row, prompt in enumerate(prompts) if len(prompt) == length]
         batch, batch_bias = [prompts[row] for row in rows], None if bias is None else bias[rows]
-        written = continue_prompts(model, processor, video.select(rows), batch, batch_bias, **options)
+        said = [heard[row] for row in rows]
+        written = continue_prompts(model, processor, video.select(rows), batch, batch_bias, said, **options)
         results.update(zip(rows, written, strict=True))
     return [results[row] for row in range(len(prompts))]
 
@@ -63,6 +64,7 @@ def continue_prompts(
     video: VideoFeatures,
     prompts: Sequence[list[int]],
     bias: Tensor | None = None,
+    speech_ids: Sequence[list[int]] = (),
     **options: Any,
 ) -> list[list[Caption]]:
     """The captions that follow prompts of equal length, one prompt for each video."""
@@ -73,6 +75,8 @@ def continue_prompts(
     ngram_size = options.get("no_repeat_ngram_size", model.generation_config.no_repeat_ngram_size)
     rules = CaptionRules(input_ids.shape[1], ngram_size, word_families(model.tagger, processor.tokenizer), bias)
     processors = LogitsProcessorList([rules, *(options.get("logits_processor") or ())])
+    if any(joints := [word_joints(ids, processor.tokenizer) for ids in speech_ids]):
+        processors.insert(0, WholeWords(joints))
     options |= {"no_repeat_ngram_size": 0, "logits_processor": processors}
     mask, shape = torch.ones_like(input_ids), (len(prompts), -1)
     sequences, confidence = model.generate_with_confidence(input_ids, video, attention_mask=mask, **options)
