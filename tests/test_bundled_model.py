@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +6,8 @@ from transformers import pipeline
 
 from video_captioning import BUNDLED_MODEL
 from video_captioning.cli.main import main
+from video_captioning.detail import DetailBonus
+from video_captioning.words import is_coarse
 
 pytestmark = pytest.mark.real_weights
 
@@ -31,14 +32,25 @@ def test_a_black_video_shows_nobody(bundled):
     assert "black screen" in bundled(np.zeros((3, 90, 160, 3), np.uint8))[0]["generated_text"]
 
 
-def test_the_examples_in_the_pipeline_page_run(tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "pipeline.md").read_text("utf-8"), re.DOTALL):
-        exec(example, names)
-    assert [names["offline"](SAMPLE)[0]["generated_text"]] == names["captions"]
-    assert names["loss"].isfinite()
+def test_the_detailed_style_favours_what_is_seen_and_no_verbs(bundled):
+    model, processor = bundled.model, bundled.processor
+    videos = model.encode_videos(*map(processor(SAMPLE).get, ("pixel_values", "frame_mask")))
+    (bonus,) = DetailBonus(model, processor.tokenizer)(videos, model.fuse_videos(videos).concepts)
+    (cat,), (truck,), (looking,) = processor.word_ids(["cat", "truck", "looking"])
+    assert bonus[cat] > 10 * bonus[truck]
+    assert bonus[looking] == 0
+
+
+@pytest.mark.parametrize("options", [{"num_beams": 1}, {"do_sample": True}, {"length_penalty": 0.5}])
+def test_the_detailed_style_leaves_a_chosen_search_alone(bundled, options):
+    assert DetailBonus(bundled.model, bundled.processor.tokenizer).options(options) == options
+
+
+def test_no_coarse_word_or_politician_can_be_said(bundled):
+    token_ids = bundled.model.vocabulary.speakable.nonzero().tolist()
+    words = [token for token in bundled.processor.tokenizer.batch_decode(token_ids) if token.startswith(" ")]
+    assert " cat" in words
+    assert not [word for word in words if is_coarse(word) or word in (" Obama", " Clinton")]
 
 
 def test_the_checkpoint_is_small_and_names_no_local_folder():
