@@ -87,7 +87,7 @@ def _decode(container: InputContainer) -> Iterator[_Piece]:
 
     position = None
     for frame in _mono_frames(container, stream):
-        stated = frame.time - zero if frame.pts is not None else (position or 0) / SAMPLE_RATE
+        stated = frame.time - zero if frame.time is not None else (position or 0) / SAMPLE_RATE
         position = round(stated * SAMPLE_RATE) if position is None else position
         jump = stated - position / SAMPLE_RATE
         if jump < -_JITTER_SECONDS or (may_splice and jump > SPLICE_SECONDS):
