@@ -21,7 +21,6 @@ _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own VP8 and
 _FORMATS_WITHOUT_LENGTHS = ("mpegts", "mpeg", "h264", "m4v", "mpegvideo")
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)
 _MAX_FRAME_THREADS = 4  # each holds frames of its own
-_choose_stream, _open_container = choose_video_stream, open_container  # for demo/playback.py
 
 
 class FileClip:
