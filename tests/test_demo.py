@@ -29,8 +29,8 @@ from video_captioning.demo.limits import Limits
 from video_captioning.demo.playback import make_playback
 from video_captioning.demo.server import serving
 from video_captioning.demo.storage import sweep
+from video_captioning.progress import progress_bar
 from video_captioning.reader import open_video, read_video
-from video_captioning.scanning import progress_bar
 
 LIMITS = Limits(megabytes=1, seconds=30)
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

@@ -9,10 +9,11 @@ from .features import EncodedFrames, pad_frames
 from .grounding import Evidence, Grounder, Region
 from .modeling_video_captioning import VideoCaptioningModel
 from .processing_video_captioning import VideoCaptioningProcessor
+from .progress import progress_bar
 from .reader import OpenedVideo, SampledVideo
 from .request import Request
 from .results import Result
-from .scanning import Span, progress_bar
+from .scanning import Span
 from .timeline import Timeline
 
 # An event's encoded frames, which have no patches, and their times.

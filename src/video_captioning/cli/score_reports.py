@@ -30,4 +30,4 @@ def _columns(result: Result) -> dict[str, Estimate]:
 
 def _cell(estimate: Estimate, column: str, decimals: int) -> str:
     style = f"{'+' if column == 'difference' else ''}.{decimals}f"
-    return f"{estimate.value:{style}} [{estimate.low:{style}}, {estimate.high:{style}}]"
+    return format(estimate, style)

@@ -8,7 +8,7 @@ from typing import IO
 
 import av
 
-from ..decoding import _choose_stream, _open_container
+from ..containers import choose_video_stream, open_container
 from ..pictures import Renderer, to_frame
 from ..reader import OpenedVideo
 
@@ -40,9 +40,9 @@ def make_playback(video: OpenedVideo, folder: Path) -> Playback:
 
 
 def _playable_suffix(file: IO[bytes]) -> str | None:
-    with _open_container(file) as container:
+    with open_container(file) as container:
         suffix, codecs = PLAYABLE.get(container.format.name.partition(",")[0], (None, set()))
-        decoder = _choose_stream(container).codec_context
+        decoder = choose_video_stream(container).codec_context
         # Browsers cannot seek in a file that states no length, as their own recordings do not.
         return suffix if decoder.name in codecs and decoder.pix_fmt in PLAYABLE_PIXELS and container.duration else None
 
@@ -58,7 +58,8 @@ def _write_preview(video: OpenedVideo, path: Path) -> None:
     with av.open(str(path), "w", container_options={"movflags": "faststart"}) as container:
         options = {"preset": "ultrafast", "crf": "26", "g": str(PREVIEW_RATE)}
         stream = container.add_stream("libx264", rate=PREVIEW_RATE, options=options)
-        stream.width, stream.height, stream.codec_context.time_base = width, height, _TIME_BASE
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.time_base = width, height, _TIME_BASE
 
         def add(frame: av.VideoFrame, tick: int) -> None:
             frame.pts, frame.time_base = tick, _TIME_BASE
