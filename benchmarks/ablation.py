@@ -7,6 +7,7 @@ import argparse
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -65,7 +66,7 @@ class Trial:
             self.videos = self.model.fuse(**Packer(self.model, self.processor).stack_videos(examples))
 
     def captions(self, count: int = 1) -> list[list[str]]:
-        options = {"num_beams": CANDIDATES, "num_return_sequences": count}
+        options: dict[str, Any] = {"num_beams": CANDIDATES, "num_return_sequences": count}
         return [
             [caption.text for caption in captions]
             for rows in torch.arange(len(self.references)).split(VIDEOS_PER_BATCH)

@@ -48,7 +48,8 @@ def write_captions(
         processor.video_ids(speech_ids) + processor.request_ids(style, triplet)
         for speech_ids, triplet in zip(heard, triplets or [()] * len(heard), strict=True)
     ]
-    video, results = with_speech(video, heard), {}
+    video = with_speech(video, heard)
+    results: dict[int, list[Caption]] = {}
     for length in set(map(len, prompts)):  # prompts of one length need no padding
         rows = [row for row, prompt in enumerate(prompts) if len(prompt) == length]
         batch, batch_bias = [prompts[row] for row in rows], None if bias is None else bias[rows]
