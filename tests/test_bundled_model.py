@@ -5,6 +5,7 @@ import pytest
 from transformers import pipeline
 
 from video_captioning import BUNDLED_MODEL
+from video_captioning.caption_rules import NO_FAMILY, word_families
 from video_captioning.cli.main import main
 from video_captioning.detail import DetailBonus
 from video_captioning.words import is_coarse
@@ -20,11 +21,10 @@ def bundled():
     return pipeline("video-captioning", device="cpu")
 
 
-def test_the_readme_shows_what_the_command_prints(capsys, caplog):
-    assert main(["caption", str(SAMPLE), "--device", "cpu"]) == 0
-    caption = capsys.readouterr().out
-    assert "cat" in caption
-    assert f"\n{caption}" in (ROOT / "README.md").read_text("utf-8")
+def test_the_readme_shows_what_the_command_prints(bundled, capsys, caplog):
+    assert "cat" in bundled(SAMPLE)[0]["generated_text"]
+    assert main(["caption", str(SAMPLE), "--device", "cpu", "--no-quantize"]) == 0  # int8 differs between CPUs
+    assert f"\n{capsys.readouterr().out}" in (ROOT / "README.md").read_text("utf-8")
     assert "No model was supplied" not in caplog.text
 
 
@@ -39,6 +39,7 @@ def test_the_detailed_style_favours_what_is_seen_and_no_verbs(bundled):
     (cat,), (truck,), (looking,) = processor.word_ids(["cat", "truck", "looking"])
     assert bonus[cat] > 10 * bonus[truck]
     assert bonus[looking] == 0
+    assert (word_families(model.tagger, processor.tokenizer)[bonus > 0] != NO_FAMILY).all()  # or "umb umb umbrellas"
 
 
 @pytest.mark.parametrize("options", [{"num_beams": 1}, {"do_sample": True}, {"length_penalty": 0.5}])

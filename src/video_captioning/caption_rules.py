@@ -12,10 +12,12 @@ from transformers import LogitsProcessor, NoRepeatNGramLogitsProcessor
 
 from .concepts import ConceptTagger
 from .repetition import gist
+from .words import STOP_WORDS
 
 # In log probability. Enough to stop "a dog is trying to catch a dog", not enough to stop "hand in hand".
 REPEATED_WORD_COST = 3.0
 NO_FAMILY = 0
+MIN_START_LETTERS = 3
 STRAY_PIECE_COST = 6.0
 
 
@@ -79,16 +81,21 @@ def word_joints(token_ids: Sequence[int], tokenizer: Any) -> list[tuple[int, int
 
 def word_families(tagger: ConceptTagger, tokenizer: Any) -> Tensor:
     """For each token, a number that the forms of one concept share, as "egg" and "eggs" do, or else `NO_FAMILY`."""
-    numbers = _number_stems(tuple(tagger.words(tokenizer))).to(tagger.token_ids.device)
-    return tagger.by_first_token((numbers * is_one_token(tagger))[None])[0]
+    return tagger.by_first_token(concept_families(tagger, tokenizer)[None])[0]
 
 
-def is_one_token(tagger: ConceptTagger) -> Tensor:
-    """For each concept, whether it is a single token. The first token of a longer word also starts others."""
-    return tagger.token_ids[:, 1] < 0
+def concept_families(tagger: ConceptTagger, tokenizer: Any) -> Tensor:
+    """Each concept's family. A concept has none if its first token does not stand for it."""
+    first_tokens = tuple(tagger.token_ids[:, 0].tolist())
+    return _number_stems(tuple(tagger.words(tokenizer)), first_tokens, tokenizer).to(tagger.token_ids.device)
 
 
 @lru_cache(maxsize=4)
-def _number_stems(words: tuple[str, ...]) -> Tensor:
-    numbers: dict[tuple[str, ...], int] = {}
-    return torch.tensor([numbers.setdefault(gist(word), len(numbers) + 1) for word in words])
+def _number_stems(words: tuple[str, ...], first_tokens: tuple[int, ...], tokenizer: Any) -> Tensor:
+    starts = [start.strip() for start in tokenizer.batch_decode([[token] for token in first_tokens])]
+    numbers: dict[tuple[str, ...], int] = {(): NO_FAMILY}
+    other_words, families = STOP_WORDS.union(words), []
+    for word, start in zip(words, starts, strict=True):
+        is_own = start == word or (len(start) >= MIN_START_LETTERS and start not in other_words)
+        families.append(numbers.setdefault(gist(word) if is_own else (), len(numbers)))
+    return torch.tensor(families)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .caption_rules import is_one_token
+from .caption_rules import NO_FAMILY, concept_families
 from .features import EncodedFrames
 from .lexicon import load_lexicon
 from .modeling_video_captioning import VideoCaptioningModel
@@ -21,7 +21,6 @@ MIN_COSINE, FULL_CHANCE = 0.05, 0.1
 BONUS_PER_COSINE, BONUS_PER_RARITY, MAX_BONUS = 12.0, 0.9, 3.0
 # A bonus for verbs strings synonyms together: "chopping and cutting and slicing".
 MAX_VERB_SHARE = 0.3
-MIN_FIRST_TOKEN_LETTERS = 3
 # Beams are compared by their mean score, so a bonus alone would favour a few words with nothing between them.
 LENGTH_PENALTY = 1.5
 
@@ -31,19 +30,10 @@ class DetailBonus:
 
     def __init__(self, model: VideoCaptioningModel, tokenizer: Any) -> None:
         self.model, tagger = model, model.tagger
-        lexicon, first_tokens = load_lexicon(model.config).words, tagger.token_ids[:, 0]
-        entries = [lexicon.get(word.lower()) for word in tagger.words(tokenizer)]
-        starts = tokenizer.batch_decode(first_tokens[:, None].tolist())
-        is_verb, is_long = torch.tensor(
-            [
-                [entry is not None and entry.verb >= MAX_VERB_SHARE for entry in entries],
-                [len(start.strip()) >= MIN_FIRST_TOKEN_LETTERS for start in starts],
-            ],
-            device=first_tokens.device,
-        )
-        # The bonus goes to a word's first token, which must not be another word or a mere letter or two.
-        whole = is_one_token(tagger)
-        self.eligible = ~is_verb & (whole | (is_long & ~torch.isin(first_tokens, first_tokens[whole])))
+        entries = map(load_lexicon(model.config).words.get, map(str.lower, tagger.words(tokenizer)))
+        is_verb = torch.tensor([entry is not None and entry.verb >= MAX_VERB_SHARE for entry in entries])
+        # Only a word with a family loses its bonus once it has been said.
+        self.eligible = (concept_families(tagger, tokenizer) != NO_FAMILY) & ~is_verb.to(model.device)
 
     def __call__(self, videos: Sequence[EncodedFrames], concepts: Tensor) -> Tensor:
         """What to add to the decoder's log probabilities, (videos, vocabulary), given the tagger's."""

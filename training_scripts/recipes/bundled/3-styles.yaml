@@ -3,13 +3,13 @@ output_dir: runs/bundled-styles
 data_dir: data
 init_from: runs/bundled-events/model
 min_token_count: 12
-detail_bonus: 1
+detail_bonus: 0.7
 # Coarse words that begin harmless ones, and real people, whom a caption should not name from their looks.
 unsaid_words: [
   ass, cock, Abraham, Adele, Alex, Andy, Arnold, Barack, Ben, Britney, Bruce, Bryant, Chris, Clinton,
   Conan, Cruz, David, Donald, Edward, Ellen, Elvis, Fallon, George, Gordon, Hillary, Jackson,
   James, Jennifer, Jim, Jimmy, Joe, John, Johnny, Jordan, Justin, Katy, Kimmel, Leonardo, Letterman, Michael, Morgan,
-  Murray, Obama, Paul, Putin, Ramsay, Rihanna, Robert, Steve, Taylor, Ted, trump,
+  Murray, Obama, Paul, Putin, Ramsay, Rihanna, Robert, Steve, Taylor, Ted, bill, trump,
 ]
 
 sources:
@@ -38,3 +38,8 @@ stages:
       lr_scheduler_type: warmup_stable_decay
       lr_scheduler_kwargs: {num_decay_steps: 1100, decay_type: linear}
       warmup_steps: 20
+  styles:
+    shares: {clips: 42, screens: 1, msrvtt_text: 28, msvd_text: 17, images: 5, transcripts: 4, triplets: 3}
+    objective: {captions: 0.2, self_critical: 1, specificity: 0.3}
+    sampling: {captions_per_video: 1, joined_rate: 0.02, sequence_rate: 0.1, speech_rate: 0.1, chosen_share: 0.2}
+    trainer: {max_steps: 120, learning_rate: 0.0003, adam_beta2: 0.98, warmup_steps: 10}
