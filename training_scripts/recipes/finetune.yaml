@@ -8,4 +8,4 @@ sources:
 stages:
   captions:
     objective: {concepts: 0.2}
-    trainer: {max_steps: 200, learning_rate: 0.0003}
+    trainer: {max_steps: 100, learning_rate: 0.0003}
