@@ -88,9 +88,10 @@ class TrainingObjective(nn.Module):
             return {}
         losses, labelled = {}, text["targets"] != IGNORED_LABEL
         ends = (text["targets"][labelled] == self.captioner.generation_config.eos_token_id).nonzero()[:, 0]
-        states = hidden[labelled].tensor_split((ends[:-1] + 1).tolist())
+        starts = (ends[:-1] + 1).tolist()
+        states = hidden[labelled].tensor_split(starts)
         if "distillation" in self.heads:
-            input_ids = text["input_ids"][labelled].tensor_split((ends[:-1] + 1).tolist())
+            input_ids = text["input_ids"][labelled].tensor_split(starts)
             spread = slice(None, None, -(-len(states) // self.weights.distilled_captions))
             losses["distillation"] = self.heads["distillation"](states[spread], input_ids[spread])
         if "reconstruction" in self.heads:

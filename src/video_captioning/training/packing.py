@@ -40,8 +40,7 @@ class Packer:
         self.processor = processor
         self.region_shape = (model.config.region_grid**2, len(model.image_mean))
         self.num_concepts = model.config.num_concepts
-        words = [[token for token in ids if token >= 0] for ids in model.tagger.token_ids.tolist()]
-        self.concept_of_word = {word.strip(): row for row, word in enumerate(processor.tokenizer.batch_decode(words))}
+        self.concept_of_word = {word: row for row, word in enumerate(model.tagger.words(processor.tokenizer))}
 
     def __call__(self, items: Sequence[Example | Story]) -> dict[str, Any]:
         text: dict[str, Tensor] = {}
