@@ -2,12 +2,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from transformers import pipeline
 
 from video_captioning import BUNDLED_MODEL
 from video_captioning.caption_rules import NO_FAMILY, word_families
 from video_captioning.cli.main import main
 from video_captioning.detail import DetailBonus
+from video_captioning.reader import read_video
+from video_captioning.training.rewards import Contrast
 from video_captioning.words import is_coarse
 
 pytestmark = pytest.mark.real_weights
@@ -45,6 +48,15 @@ def test_the_detailed_style_favours_what_is_seen_and_no_verbs(bundled):
 @pytest.mark.parametrize("options", [{"num_beams": 1}, {"do_sample": True}, {"length_penalty": 0.5}])
 def test_the_detailed_style_leaves_a_chosen_search_alone(bundled, options):
     assert DetailBonus(bundled.model, bundled.processor.tokenizer).options(options) == options
+
+
+@torch.no_grad()
+def test_the_contrast_reward_prefers_the_caption_that_tells_videos_apart(bundled):
+    frames = read_video(Path(BUNDLED_MODEL).parent / "demo/examples/cat-coffee-rocket.mp4", 3, (224, 224)).frames
+    videos = bundled.model.encode(bundled.processor.to_pixels(frames)).frames
+    captions = [["a rocket on a launch pad", "a photo", "a cat"], ["a tabby cat", "a photo", "a cup of coffee"]]
+    for own, general, other in Contrast(bundled.model, videos.device)(captions, [2, 0], videos):
+        assert own > general > other
 
 
 def test_no_coarse_word_or_politician_can_be_said(bundled):

@@ -33,9 +33,10 @@ def test_json(checkpoint, clips, capsys, output_format):
     assert (row["file_name"], row["caption"], row["duration"]) == (path, CAPTIONS["blue"], pytest.approx(0.5))
 
 
-def test_an_unknown_device_is_one_line(checkpoint, clips, capsys):
-    assert main(["caption", str(clips / "red.mp4"), "--model", checkpoint, "--device", "abacus"]) == 1
-    assert capsys.readouterr().err.startswith("error: Cannot use the device abacus")
+@pytest.mark.parametrize("device", ["abacus", "meta"])
+def test_an_unusable_device_is_one_line(checkpoint, clips, capsys, device):
+    assert main(["caption", str(clips / "red.mp4"), "--model", checkpoint, "--device", device]) == 1
+    assert capsys.readouterr().err.startswith(f"error: Cannot use the device {device}")
 
 
 def test_a_wrong_model_is_one_line(backbones, clips, capsys):

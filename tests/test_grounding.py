@@ -124,3 +124,12 @@ def test_steering_reaches_the_decoder_unless_turned_off(captioner, clips, monkey
     monkeypatch.setattr(Steering, "__call__", lambda _, videos, spoken: against_red.expand(len(videos), -1))
     steered, plain = (captioner(clips / "red.mp4", return_timestamps=timed, steer=steer) for steer in (True, False))
     assert "red" in plain[0]["generated_text"] and "red" not in steered[0]["generated_text"]
+
+
+def test_steering_reaches_a_sequence_of_events(captioner, clips, monkeypatch):
+    ((red,),) = captioner.processor.word_ids(["red"])
+    for_red = torch.zeros(captioner.model.config.vocab_size).index_fill(0, torch.tensor(red), 100)
+    monkeypatch.setattr(Steering, "__call__", lambda _, videos, spoken: for_red.expand(len(videos), -1))
+    monkeypatch.setattr(captioner.model.config, "skills", ["events"])
+    (result,) = captioner(clips / "blue.mp4", return_timestamps=True, event_method="sequence", num_beams=1)
+    assert result["chunks"][0]["text"].startswith("Red")

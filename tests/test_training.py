@@ -93,6 +93,22 @@ def test_a_changed_run_does_not_resume(tmp_path, backbones, clips):
         train(make_recipe(tmp_path, write_videofolder(tmp_path / "new", CAPTIONS | {"red": "A red sky."}), backbones))
 
 
+def test_a_run_from_a_release_with_fewer_settings_resumes(tmp_path, backbones, clips):
+    def recipe(steps):
+        stages = {"first": {"trainer": {"max_steps": 1}}, "second": {"trainer": {"max_steps": steps}}}
+        return make_recipe(tmp_path, clips, backbones, stages=stages)
+
+    train(recipe(1))
+    for path in tmp_path.glob("run/*/stage.json"):
+        record = json.loads(path.read_text())
+        for settings in [record["settings"], *(stage for stage, _ in record.get("earlier stages", []))]:
+            del settings["objective"]["contrast"], settings["objective"]["drift"]
+            del settings["sampling"]["region_drop_rate"]
+        path.write_text(json.dumps(record))
+    train(recipe(2))
+    assert (tmp_path / "run" / "second" / "checkpoint-2").is_dir()
+
+
 def test_two_processes_learn_the_task(tmp_path, backbones, clips):
     recipe = make_recipe(tmp_path, clips, backbones, steps=100, validation={"path": str(clips)})
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
@@ -138,19 +154,29 @@ def test_stages_may_differ_in_precision(tmp_path, backbones, clips):
     assert weights(train(make_recipe(tmp_path, clips, backbones, stages=stages)))
 
 
-def test_self_critical_training_alone_moves_captions_toward_the_reward(tmp_path, checkpoint):
+def test_self_critical_training_moves_captions_toward_the_reward_as_far_as_drift_allows(tmp_path, checkpoint):
     swapped = CAPTIONS | {"red": CAPTIONS["blue"], "blue": CAPTIONS["red"]}
     clips = write_videofolder(tmp_path / "clips", swapped)
-    stage = {"objective": {"captions": 0, "self_critical": 1, "samples_per_video": 32}}
-    stage["trainer"] = {"learning_rate": 0.003}
-    model = train(make_recipe(tmp_path, clips, steps=40, stage=stage, init_from=checkpoint))
+
+    def trained(drift):
+        objective = {"captions": 0, "self_critical": 1, "samples_per_video": 32, "drift": drift}
+        stage = {"objective": objective, "trainer": {"learning_rate": 0.003}}
+        return train(make_recipe(tmp_path / str(drift), clips, steps=40, stage=stage, init_from=checkpoint))
 
     def loss(folder):
         captioner = pipeline("video-captioning", model=folder)
         inputs = captioner.processor([colour_frames(name) for name in swapped], list(swapped.values()))
         return captioner.model(**inputs).loss
 
-    assert loss(model) < loss(checkpoint) / 2
+    assert loss(trained(drift=0)) < loss(checkpoint) / 2 < loss(trained(drift=3))
+
+
+def test_the_contrast_reward_reaches_the_weights(tmp_path, checkpoint, clips):
+    def trained(contrast):
+        stage = {"objective": {"self_critical": 1, "contrast": contrast}}
+        return train(make_recipe(tmp_path / str(contrast), clips, stage=stage, init_from=checkpoint))
+
+    assert not same_weights(trained(0), trained(1))
 
 
 @pytest.mark.parametrize("loss", ["distillation", "reconstruction"])

@@ -71,6 +71,7 @@ class EventWriter:
 
     Args:
         look: The features of the frames between two times, in seconds, and what is said there.
+        bias: What to add to the log probabilities of the words between two times, as for `write_captions`.
     """
 
     def __init__(
@@ -80,8 +81,10 @@ class EventWriter:
         look: Callable[[float, float], tuple[VideoFeatures, str]],
         style: str,
         options: Mapping[str, Any],
+        bias: Callable[[float, float], Tensor] | None = None,
     ) -> None:
         self.model, self.processor, self.look, self.style, self.options = model, processor, look, style, options
+        self.bias = bias
 
     @torch.no_grad()
     def __call__(self, frame_embeds: Tensor, edges: Sequence[float], min_duration: float = 0.0) -> list[Event]:
@@ -131,9 +134,9 @@ class EventWriter:
             speech_ids = self.processor.speech_ids(speech)
             seen = replace(with_speech(video, [speech_ids]), prefix=torch.cat([seen.prefix, video.prefix], dim=1))
             ids += self.processor.video_ids(speech_ids) + self.processor.request_ids(self.style)
-            caption = continue_prompts(self.model, self.processor, seen, [ids], None, [speech_ids], **self.options)[0][
-                0
-            ]
+            bias = self.bias(edges[start], edges[end]) if self.bias else None
+            written = continue_prompts(self.model, self.processor, seen, [ids], bias, [speech_ids], **self.options)
+            caption = written[0][0]
             ids += self.processor.target_ids([caption.text])[0]
             events.append(Event(edges[start], edges[end], caption.text, caption.score))
             settled = end

@@ -1,8 +1,9 @@
 """The pipeline's work, done by our own model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -107,10 +108,14 @@ class FusionCaptioner:
         def look(start: float, end: float) -> tuple[VideoFeatures, str]:
             return self._fuse(scanned, [(start, end)], request), spoken_between(speech, start, end)
 
+        def bias(start: float, end: float) -> Tensor:
+            features, said = look(start, end)
+            return self._bias([self._look(scanned, (start, end), request)[0]], features, [said], request)
+
         shortest = request.min_event_duration
         if request.event_method != "sequence":
             return narrate(scanned, describe, self.boundary_head, shortest, request.max_events)
-        writer = EventWriter(self.model, self.processor, look, request.style, request.generation)
+        writer = EventWriter(self.model, self.processor, look, request.style, self._options(request), bias)
         events = writer(
             scanned.frames, scanned.edges.tolist(), DEFAULT_MIN_EVENT_DURATION if shortest is None else shortest
         )
@@ -139,16 +144,27 @@ class FusionCaptioner:
         triplets: Sequence[Triplet | None],
         request: Request,
     ) -> list[list[Caption]]:
-        guides, bias, options = None, torch.zeros_like(features.word_evidence, dtype=torch.float32), request.generation
         if request.triplet:  # it says what to name, seen or not
-            guides = [triplet or () for triplet in triplets]
+            guides, bias, options = [triplet or () for triplet in triplets], None, request.generation
         else:
-            if request.steer:
-                bias += self._steering(encoded, [self.processor.speech_ids(said) for said in speech])
-            if request.style == "detailed" and self.model.config.detail_bonus:
-                bias += self._detail(encoded, features.concepts)
-                options = self._detail.options(options)
+            guides, bias, options = None, self._bias(encoded, features, speech, request), self._options(request)
         return write_captions(self.model, self.processor, features, request.style, speech, guides, bias, **options)
+
+    def _bias(
+        self, encoded: Sequence[EncodedFrames], features: VideoFeatures, speech: Sequence[str], request: Request
+    ) -> Tensor:
+        bias = torch.zeros_like(features.word_evidence, dtype=torch.float32)
+        if request.steer:
+            bias += self._steering(encoded, [self.processor.speech_ids(said) for said in speech])
+        if self._adds_detail(request):
+            bias += self._detail(encoded, features.concepts)
+        return bias
+
+    def _options(self, request: Request) -> Mapping[str, Any]:
+        return self._detail.options(request.generation) if self._adds_detail(request) else request.generation
+
+    def _adds_detail(self, request: Request) -> bool:
+        return request.style == "detailed" and bool(self.model.config.detail_bonus)
 
     @cached_property
     def _detail(self) -> DetailBonus:

@@ -92,7 +92,7 @@ def continue_prompts(
 def with_speech(video: VideoFeatures, speech_ids: Sequence[Sequence[int]]) -> VideoFeatures:
     """Count each video's spoken words as evidence, so that the decoder need not learn to copy them."""
     spoken = torch.zeros_like(video.word_evidence, dtype=torch.bool)
-    for row, ids in enumerate(speech_ids):
-        spoken[row, list(ids)] = True
+    rows = [row for row, ids in enumerate(speech_ids) for _ in ids]
+    spoken[rows, [token for ids in speech_ids for token in ids]] = True
     raised = video.word_evidence.clamp(min=0) + SPEECH_EVIDENCE
     return replace(video, word_evidence=raised.where(spoken, video.word_evidence))

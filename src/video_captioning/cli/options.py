@@ -91,6 +91,8 @@ def progress(videos: Iterable[Any], shown: bool = True, total: int | None = None
 
 def _checked_device(name: str) -> torch.device:
     try:
-        return torch.empty(0, device=int(name) if name.isdecimal() else name).device
+        probe = torch.zeros(1, device=int(name) if name.isdecimal() else name)
+        probe.cpu()  # the meta device holds no numbers
+        return probe.device
     except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
         raise ValueError(f"Cannot use the device {name}: {str(error).splitlines()[0]}") from error

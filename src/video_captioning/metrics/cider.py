@@ -38,9 +38,17 @@ class CiderD:
 
     def score(self, candidate: str, references: Sequence[str]) -> float:
         """Score one caption against its clip's references."""
+        return self.scores([candidate], references)[0]
+
+    def scores(self, candidates: Sequence[str], references: Sequence[str]) -> list[float]:
+        """Score several captions of one clip, for little more than the cost of one."""
         if not references:
             raise ValueError("CIDEr-D needs at least one reference for each caption.")
-        return float(self._pairwise_scores([candidate, *references])[0, 1:].mean())
+        return (
+            self._pairwise_scores([*candidates, *references])[: len(candidates), len(candidates) :]
+            .mean(axis=1)
+            .tolist()
+        )
 
     def consensus(self, captions: Sequence[str]) -> list[float]:
         """Score each of a clip's captions against the others. A lone caption scores 0."""

@@ -1,7 +1,7 @@
 """Drawing training examples from a mixture of sources."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -32,6 +32,13 @@ class Corpus:
     groups: Sequence[Group]
     style: str
     judge: CaptionJudge
+    _pools: dict[tuple[int, float], dict[str, list[int]]] = field(default_factory=dict, repr=False)
+
+    def pools(self, index: int, share: float) -> dict[str, list[int]]:
+        """A group's `style_pools`, which cost more than all the rest of drawing an example."""
+        if (index, share) not in self._pools:
+            self._pools[index, share] = style_pools(self.groups[index].captions, self.judge, self.style, share)
+        return self._pools[index, share]
 
 
 class Mixture(Dataset):
@@ -56,13 +63,13 @@ class Mixture(Dataset):
     def __getitem__(self, index: int) -> Example | Story:
         rng = np.random.default_rng([self.seed, index])
         corpus = self.corpora[rng.choice(len(self.corpora), p=self.probabilities)]
-        group = corpus.groups[int(rng.integers(len(corpus.groups)))]
-        if group.timeline:
+        number = int(rng.integers(len(corpus.groups)))
+        if (group := corpus.groups[number]).timeline:
             return TimelineSampler(group, corpus.style, self.features, self.sampling, rng).draw()
         if self.sampling.joined_rate and rng.random() < self.sampling.joined_rate:
             picks = rng.permutation(len(corpus.groups))[: rng.integers(MAX_JOINED_CLIPS) + 1]
-            return join_clips([self._clip(corpus, corpus.groups[pick], 1, rng) for pick in picks], rng)
-        example = self._clip(corpus, group, self.sampling.captions_per_video, rng)
+            return join_clips([self._clip(corpus, int(pick), 1, rng) for pick in picks], rng)
+        example = self._clip(corpus, number, self.sampling.captions_per_video, rng)
         if rng.random() < self.sampling.empty_video_rate:
             return replace(example, frame_embeds=self.features.empty(), region_embeds=None)
         return example
@@ -78,8 +85,9 @@ class Mixture(Dataset):
         }
         return {skill for skill, is_taught in taught.items() if is_taught and self.needs_targets}
 
-    def _clip(self, corpus: Corpus, group: Group, count: int, rng: np.random.Generator) -> Example:
-        chosen = self._choose_targets(corpus, group, count, rng) if self.needs_targets else []
+    def _clip(self, corpus: Corpus, number: int, count: int, rng: np.random.Generator) -> Example:
+        group = corpus.groups[number]
+        chosen = self._choose_targets(corpus, number, count, rng) if self.needs_targets else []
         positions = {position for _, position in chosen}
         if group.video_key:
             frames, regions = self._video(group.video_key, rng)
@@ -92,9 +100,9 @@ class Mixture(Dataset):
         return Example(frames, regions, targets, group.captions, self._speech(group, positions, rng) if speaks else "")
 
     def _choose_targets(
-        self, corpus: Corpus, group: Group, count: int, rng: np.random.Generator
+        self, corpus: Corpus, number: int, count: int, rng: np.random.Generator
     ) -> list[tuple[str, int]]:
-        pools = style_pools(group.captions, corpus.judge, corpus.style, self.sampling.chosen_share)
+        pools = corpus.pools(number, self.sampling.chosen_share)
         pairs = [(style, position) for style, pool in pools.items() for position in pool]
         weights = np.array([STYLE_WEIGHTS[style] / len(pools[style]) for style, _ in pairs])
         count = min(count, len({position for _, position in pairs}))
@@ -117,6 +125,8 @@ class Mixture(Dataset):
         frames, regions = self.features.video(key)
         kept = torch.from_numpy(rng.random(len(frames)) >= FRAME_DROP_RATE)
         kept[rng.integers(len(frames))] = True
+        if self.sampling.region_drop_rate and rng.random() < self.sampling.region_drop_rate:
+            regions = None
         return noisy(frames[kept], self.sampling.video_noise, rng), None if regions is None else regions[kept]
 
     def _stand_in(self, group: Group, targets: set[int], rng: np.random.Generator) -> Tensor:

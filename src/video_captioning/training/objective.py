@@ -65,7 +65,7 @@ class TrainingObjective(nn.Module):
                 if len(times):
                     losses["times"] = self._time_loss(output.last_hidden_state, stories, times)
             if self.weights.self_critical:
-                losses["self_critical"] = self.self_critical(self.captioner, features, styles, references)
+                losses["self_critical"] = self.self_critical(self.captioner, video, features, styles, references)
         return {"loss": torch.stack([getattr(self.weights, name) * loss for name, loss in losses.items()]).sum()}
 
     def _boundary_loss(self, stories: list[tuple[Tensor, Tensor]]) -> Tensor:

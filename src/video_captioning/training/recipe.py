@@ -60,6 +60,8 @@ class Objective(Section):
     samples_per_video: Annotated[int, Field(ge=2)] = 5
     max_sample_tokens: PositiveInt = 20  # a whole batch waits for its longest sample
     specificity: NonNegativeFloat = 0.1  # of the self-critical reward, beside CIDEr-D, for the detailed style
+    contrast: NonNegativeFloat = 0.0  # likewise, for picking the video out of its batch
+    drift: NonNegativeFloat = 0.0  # a sample's cost for each nat that it has gained since the stage began
 
     @property
     def uses_decoder(self) -> bool:
@@ -80,6 +82,7 @@ class Sampling(Section):
     captions_per_video: PositiveInt = 5
     video_noise: NonNegativeFloat = 0.3
     text_noise: NonNegativeFloat = 1.1
+    region_drop_rate: Share = 0.0  # of the clips, shown without regions, as text and `embeds` are
     empty_video_rate: Share = 0.02
     joined_rate: Share = 0.0  # of the clips, joined end to end into a sequence of events
     sequence_rate: Share = 0.5  # of the timelines, as a sequence and not as one event

@@ -6,6 +6,8 @@ from typing import Any
 
 from transformers.trainer import TRAINER_STATE_NAME
 
+from .recipe import Stage
+
 RECORD_NAME = "stage.json"
 
 
@@ -27,9 +29,19 @@ def claim_folder(folder: Path, record: dict[str, Any]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(record, indent=2), encoding="utf-8")
         return
-    earlier = json.loads(path.read_bytes()) if path.exists() else {}
+    earlier = _with_defaults(json.loads(path.read_bytes())) if path.exists() else {}
     if changed := [key for key, value in record.items() if earlier.get(key) != value]:
         raise ValueError(
             f"{folder} holds checkpoints of a run with other {', '.join(changed)}. "
             "Choose another output_dir, or delete that folder to train the stage again."
         )
+
+
+def _with_defaults(record: dict[str, Any]) -> dict[str, Any]:
+    """A record from an earlier release lacks the newer settings, whose defaults leave training as it was."""
+
+    def complete(settings: dict[str, Any]) -> dict[str, Any]:
+        return Stage.model_validate(settings).model_dump(mode="json")
+
+    stages = [[complete(settings), steps] for settings, steps in record.get("earlier stages", [])]
+    return record | {"settings": complete(record["settings"]), "earlier stages": stages}

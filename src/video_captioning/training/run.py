@@ -124,13 +124,13 @@ def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
     for key in ("max_steps", "per_device_train_batch_size", "gradient_accumulation_steps"):
         if not isinstance(count := settings.get(key, 1), int) or count < 1:
             raise ValueError(f"In stage {name}, {key} must be a positive whole number, not {count!r}.")
-    on_cpu = not torch.accelerator.is_available()
+    on_cpu = settings.get("use_cpu") or not torch.accelerator.is_available()
     defaults = {
         "seed": recipe.seed,
         "eval_strategy": "steps" if recipe.validation else "no",
         "use_cpu": on_cpu,
         "dataloader_pin_memory": not on_cpu,
-        "bf16": on_cpu and torch.cpu._is_avx512_bf16_supported() and recipe.stages[name].objective.uses_decoder,
+        "bf16": _has_fast_bfloat16(on_cpu) and recipe.stages[name].objective.uses_decoder,
     }
     required = {
         "output_dir": str(recipe.output_dir / name),
@@ -144,6 +144,12 @@ def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
     # One process takes one GPU: DataParallel would split a packed batch's rows and videos apart.
     arguments._n_gpu = min(arguments.n_gpu, 1)
     return arguments
+
+
+def _has_fast_bfloat16(on_cpu: bool) -> bool:
+    if on_cpu:
+        return torch.cpu._is_avx512_bf16_supported()
+    return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def _example_count(arguments: TrainingArguments) -> int:
@@ -167,8 +173,9 @@ def _train_stage(
         add_boundary_head(model)
     judge = CaptionJudge([group.captions for corpus in mixture.corpora for group in corpus.groups])
     packer = Packer(model, processor)
+    self_critical = SelfCritical(model, packer, judge, stage.objective, arguments.device)
     trainer = CaptionTrainer(
-        TrainingObjective(model, stage.objective, SelfCritical(packer, judge, stage.objective)),
+        TrainingObjective(model, stage.objective, self_critical),
         arguments,
         data_collator=packer,
         train_dataset=mixture,

@@ -1,5 +1,6 @@
 """Self-critical training: the model samples captions and learns from those that beat the others."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,45 +8,55 @@ import torch
 from accelerate.utils import send_to_device
 from torch import Tensor
 
+from ..checkpoints import is_backbone_weight
+from ..features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
 from .judge import CaptionJudge
 from .packing import Packer, lay_out
 from .recipe import Objective
+from .rewards import Contrast, wording_rewards
 
 # Label smoothing leaves a long tail of nonsense words. Samples from it would only teach the model to be surer.
 SAMPLING: dict[str, Any] = {"do_sample": True, "num_beams": 1, "top_k": 10, "no_repeat_ngram_size": 0}
 # Advantages are divided by this plus their spread, so that a video with one reference cannot take over a batch.
 SPREAD_FLOOR = 0.25
-# Without it, CIDEr-D is won by stopping at "a man is sitting on a", or by "cutting a knife with a knife".
-SLIP_COST = 0.25
-TYPICAL_INFORMATION = 4.0  # a slip costs more where there is more to win
+
+Samples = list[list[list[int]]]  # tokens, by video and sample
 
 
 class SelfCritical:
-    """REINFORCE with the mean reward of a video's samples as the baseline."""
+    """REINFORCE with the mean reward of a video's samples as the baseline.
 
-    def __init__(self, packer: Packer, judge: CaptionJudge, weights: Objective) -> None:
+    Args:
+        model: As it is before the stage, also when that resumes: `drift` is measured from it.
+    """
+
+    def __init__(
+        self,
+        model: VideoCaptioningModel,
+        packer: Packer,
+        judge: CaptionJudge,
+        weights: Objective,
+        device: torch.device,
+    ) -> None:
         self.packer, self.judge, self.weights = packer, judge, weights
+        self.contrast = Contrast(model, device) if weights.contrast else None
+        self.start = _frozen_copy(model).to(device) if weights.drift else None
 
     def __call__(
         self,
         model: VideoCaptioningModel,
+        inputs: dict[str, Tensor],
         video: VideoFeatures,
         styles: Sequence[str],
         references: Sequence[Sequence[str]],
     ) -> Tensor:
-        count, processor = self.weights.samples_per_video, self.packer.processor
-        tokenizer = processor.tokenizer
-        prompts = processor.prompts(styles).to(model.device)
-        options: dict[str, Any] = {"num_return_sequences": count, "max_new_tokens": self.weights.max_sample_tokens}
-        sequences = model.generate(**prompts, video_features=video, **SAMPLING, **options)
-        samples = [
-            [_up_to(ids, tokenizer.eos_token_id) for ids in group]
-            for group in sequences[:, prompts.input_ids.shape[1] :].unflatten(0, (-1, count)).tolist()
-        ]
-        captions = [tokenizer.batch_decode(group, skip_special_tokens=True) for group in samples]
-        rewards = torch.tensor(list(map(self.rewards, captions, styles, references)))
+        """The loss for a batch. `video` is what `model` fused from `inputs`."""
+        processor = self.packer.processor
+        samples = self._sample(model, video, styles)
+        pooled = pool_frames(inputs["frame_embeds"], inputs["frame_mask"])
+        rewards = self._rewards(samples, pooled, styles, references)
         advantages = (rewards - rewards.mean(dim=1, keepdim=True)) / (rewards.std(dim=1, keepdim=True) + SPREAD_FLOOR)
 
         text, order = self.packer.pack(
@@ -55,20 +66,54 @@ class SelfCritical:
             ]
         )
         text = send_to_device(text, model.device)
-        log_probs = model(**text, video_features=video.select(order)).label_log_probs[text["targets"] != IGNORED_LABEL]
-        lengths = torch.tensor([len(ids) for index in order for ids in samples[index]])
-        return -(advantages[order].flatten().repeat_interleave(lengths).to(log_probs) * log_probs).mean()
+        lengths = torch.tensor([len(ids) for index in order for ids in samples[index]], device=model.device)
 
-    def rewards(self, captions: Sequence[str], style: str, references: Sequence[str]) -> list[float]:
-        """CIDEr-D on the scale where 1 is very good, plus information for the detailed style."""
-        specificity = self.weights.specificity if style == "detailed" else 0.0
+        def sample_log_probs(writer: VideoCaptioningModel, features: VideoFeatures) -> Tensor:
+            by_token = writer(**text, video_features=features.select(order)).label_log_probs
+            by_token = by_token[text["targets"] != IGNORED_LABEL]
+            sums = by_token.new_zeros(len(lengths)).index_add(0, torch.repeat_interleave(lengths), by_token)
+            return sums.view_as(rewards)
+
+        log_probs, advantages = sample_log_probs(model, video), advantages[order]
+        if self.start is not None:
+            with torch.no_grad():
+                drift = log_probs - sample_log_probs(self.start, self.start.fuse(**inputs))
+            advantages -= self.weights.drift * (drift - drift.mean(dim=1, keepdim=True))
+        # No caption of the empty video is better than another, whatever its references say.
+        advantages *= pooled[order].any(dim=1, keepdim=True)
+        return -(advantages * log_probs).sum() / lengths.sum()
+
+    def _sample(self, model: VideoCaptioningModel, video: VideoFeatures, styles: Sequence[str]) -> Samples:
+        count, processor = self.weights.samples_per_video, self.packer.processor
+        prompts = processor.prompts(styles).to(model.device)
+        options: dict[str, Any] = {"num_return_sequences": count, "max_new_tokens": self.weights.max_sample_tokens}
+        sequences = model.generate(**prompts, video_features=video, **SAMPLING, **options)
+        end = processor.tokenizer.eos_token_id
         return [
-            self.judge.cider.score(caption, references) / 100
-            + specificity * information
-            - SLIP_COST * (1 + specificity * TYPICAL_INFORMATION) * self.judge.slips(caption)
-            for caption, information in zip(captions, self.judge.information(captions, references), strict=True)
+            [ids[: ids.index(end) + 1] if end in ids else ids for ids in group]
+            for group in sequences[:, prompts.input_ids.shape[1] :].unflatten(0, (-1, count)).tolist()
         ]
 
+    def _rewards(
+        self, samples: Samples, pooled: Tensor, styles: Sequence[str], references: Sequence[Sequence[str]]
+    ) -> Tensor:
+        captions = [self.packer.processor.tokenizer.batch_decode(group, skip_special_tokens=True) for group in samples]
+        rewards = pooled.new_tensor(
+            [
+                wording_rewards(self.judge, self.weights, *video)
+                for video in zip(captions, styles, references, strict=True)
+            ]
+        )
+        detailed = [row for row, style in enumerate(styles) if style == "detailed"]
+        if self.contrast and detailed:
+            picked = self.contrast([captions[row] for row in detailed], detailed, pooled)
+            rewards[detailed] += self.weights.contrast * picked
+        return rewards
 
-def _up_to(ids: list[int], end: int) -> list[int]:
-    return ids[: ids.index(end) + 1] if end in ids else ids
+
+def _frozen_copy(model: VideoCaptioningModel) -> VideoCaptioningModel:
+    """Shares the backbones."""
+    shared: dict[int, Any] = {
+        id(weight): weight for name, weight in model.named_parameters() if is_backbone_weight(name)
+    }
+    return copy.deepcopy(model, shared).requires_grad_(False).eval()
