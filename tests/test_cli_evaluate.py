@@ -54,6 +54,13 @@ def test_text_report_with_a_baseline(capsys):
     ]
 
 
+def test_predictions_may_name_the_videos_from_their_own_folder(capsys):
+    Path("results").mkdir()
+    write("results/job.jsonl", {f"../data/{name}": caption for name, caption in REFERENCES.items()})
+    run("data --predictions results/job.jsonl --baseline half.jsonl --metrics rouge_l")
+    assert "rouge_l  100.0 [100.0, 100.0]" in capsys.readouterr().out
+
+
 def test_json_report(capsys):
     run("data --predictions half.jsonl --training-captions data --metrics cider_d diversity --format json")
     report = json.loads(capsys.readouterr().out)

@@ -56,8 +56,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _evaluate_captions(args: argparse.Namespace, path: Path) -> tuple[dict[str, Result], int]:
     references = read_captions(path, split=args.split)
-    names, by_id = list(references), is_benchmark_file(path)
-    baseline = captions_from_file(args.baseline, names, by_id) if args.baseline else None
+    folder, names, by_id = args.videos or path.parent, list(references), is_benchmark_file(path)
+    baseline = captions_from_file(args.baseline, folder, names, by_id) if args.baseline else None
     training_captions = None
     if args.training_captions:
         by_clip = read_captions(args.training_captions, split="train")
@@ -65,9 +65,9 @@ def _evaluate_captions(args: argparse.Namespace, path: Path) -> tuple[dict[str, 
     metrics = _checked_metrics(args.metrics, METRICS, check_metrics)
 
     if args.predictions:
-        predictions = captions_from_file(args.predictions, names, by_id)
+        predictions = captions_from_file(args.predictions, folder, names, by_id)
     else:
-        predictions = captions_from_model(args, path, names, by_id)
+        predictions = captions_from_model(args, folder, names, by_id)
     results = score_captions(
         predictions, list(references.values()), metrics, baseline=baseline, training_captions=training_captions
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..annotation_files import AnnotationError, find_video_files, match_ids
-from ..annotations import read_captions
+from ..annotations import find_metadata, read_captions
 from ..metrics.dense_scoring import Description
 from ..metrics.event_matching import MAX_EVENTS
 from ..metrics.submissions import format_submission, parse_events, read_submission
@@ -15,9 +15,14 @@ from .options import load_captioner, progress
 from .rows import RowFile, write_whole
 
 
-def captions_from_file(path: Path, names: Sequence[str], by_id: bool) -> list[str]:
-    """Exactly one caption for each name. With `by_id`, folders and extensions need not agree."""
+def captions_from_file(path: Path, folder: Path, names: Sequence[str], by_id: bool) -> list[str]:
+    """Exactly one caption for each name under `folder`. With `by_id`, folders and extensions need not agree."""
     captions = read_captions(path, split="all", allow_empty=True)
+    # `caption --output` names a video from where that file is, which need not be where the references are.
+    name_of_file, home = {(folder / name).resolve(): name for name in names}, find_metadata(path).parent
+    for spelling in sorted(captions.keys() - set(names)):
+        if name := name_of_file.get((home / spelling).resolve()):
+            captions.setdefault(name, []).extend(captions.pop(spelling))
     if by_id:
         ids = {Path(name).stem: name for name in names}
         for video_id, spelling in match_ids(ids, captions).items():
@@ -50,8 +55,7 @@ def events_from_file(path: Path, ids: Sequence[str]) -> list[Description]:
     return [found.get(video_id, Description([])) for video_id in ids]
 
 
-def captions_from_model(args: argparse.Namespace, metadata: Path, names: Sequence[str], by_id: bool) -> list[str]:
-    folder = args.videos or metadata.parent
+def captions_from_model(args: argparse.Namespace, folder: Path, names: Sequence[str], by_id: bool) -> list[str]:
     if by_id:
         found = find_video_files(folder, (Path(name).stem for name in names))
         files = {name: found[Path(name).stem] for name in names if Path(name).stem in found}
