@@ -39,9 +39,13 @@ VARIANTS = {
     "Without channel attention": ["model.use_channel_attention=false"],
     "Without temporal attention": ["model.use_temporal_attention=false"],
     "Without distillation": [f"{OBJECTIVE}.distillation=0"],
+    "With a tenth of the distillation": [f"{OBJECTIVE}.distillation=0.01"],
     "Without text-only data": ["stages.concepts.shares.text=0", "stages.captions.shares.text=0"],
     RECONSTRUCTOR: [f"{OBJECTIVE}.reconstruction=0.2"],
     "With self-critical training": [f"{OBJECTIVE}.self_critical=1"],
+    "With contrast and drift too": [
+        f"{OBJECTIVE}.{setting}" for setting in ("self_critical=1", "contrast=1", "drift=0.05")
+    ],
     "Another seed": ["seed=1"],
 }
 METRICS = ("cider_d", "identification")
@@ -106,10 +110,15 @@ def main() -> None:
     parser.add_argument("recipe", type=Path, help="training_scripts/recipes/ablation.yaml")
     parser.add_argument("clips", help="the captioned clips to score on, under the recipe's data_dir")
     parser.add_argument("overrides", nargs="*", help="for every run, such as stages.captions.trainer.max_steps=2000")
+    parser.add_argument(
+        "--only", default="", metavar="WORD", help="beside the baseline, the runs with it in their name"
+    )
     args = parser.parse_args()
     rows = ["| Run | CIDEr-D | Change | Identification | Change |", "| --- | --- | --- | --- | --- |"]
     baseline: list[str] = []
     for name, changes in VARIANTS.items():
+        if name != BASELINE and args.only not in name:
+            continue
         recipe = load_recipe(args.recipe, [*args.overrides, *changes])
         recipe.output_dir /= re.sub(r"\W+", "-", name.lower())
         trial = Trial(recipe, Source(path=args.clips))

@@ -103,7 +103,6 @@ def test_a_run_from_a_release_with_fewer_settings_resumes(tmp_path, backbones, c
         record = json.loads(path.read_text())
         for settings in [record["settings"], *(stage for stage, _ in record.get("earlier stages", []))]:
             del settings["objective"]["contrast"], settings["objective"]["drift"]
-            del settings["sampling"]["region_drop_rate"]
         path.write_text(json.dumps(record))
     train(recipe(2))
     assert (tmp_path / "run" / "second" / "checkpoint-2").is_dir()

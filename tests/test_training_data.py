@@ -14,13 +14,11 @@ from torch.nn.functional import normalize
 from video_captioning.training.cache import FeatureCache
 from video_captioning.training.crowd_text import repair
 from video_captioning.training.embedding import Embedder
-from video_captioning.training.examples import CenteredFeatures, Example, Target
-from video_captioning.training.groups import Group
+from video_captioning.training.examples import Example, Target
 from video_captioning.training.judge import CaptionJudge
-from video_captioning.training.mixture import Corpus, Mixture
 from video_captioning.training.new_model import build_model
 from video_captioning.training.packing import Packer
-from video_captioning.training.recipe import Objective, Stage, load_recipe
+from video_captioning.training.recipe import Objective, load_recipe
 from video_captioning.training.rewards import wording_rewards
 from video_captioning.training.styles import style_pools
 from video_captioning.words import is_coarse
@@ -123,15 +121,6 @@ def test_the_specificity_reward_is_for_true_detail_in_the_detailed_style():
     true_detail, no_detail, invented = np.subtract(rewards(captions, "detailed", references), concise)
     assert true_detail > no_detail > invented
     assert concise == pytest.approx([judge.cider.score(caption, references) / 100 for caption in captions])
-
-
-def test_regions_are_dropped_at_their_rate(tmp_path, captioner):
-    cache, size = FeatureCache(tmp_path), len(captioner.model.image_mean)
-    cache.update([(b"clip", {"frames": np.ones((2, size)), "regions": np.ones((2, 4, size))})])
-    corpus = Corpus([Group(["a red light"], b"clip")], "auto", CaptionJudge([["a red light"]]))
-    stage = Stage(sampling={"region_drop_rate": 0.25, "empty_video_rate": 0})
-    mixture = Mixture({"clips": corpus}, CenteredFeatures(cache, captioner.model), stage, 0, 400)
-    assert sum(mixture[index].region_embeds is None for index in range(400)) == pytest.approx(100, abs=25)
 
 
 @pytest.mark.parametrize(

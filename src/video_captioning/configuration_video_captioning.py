@@ -45,6 +45,9 @@ class VideoCaptioningConfig(PreTrainedConfig):
     num_tags: int = 6
     use_word_evidence: bool = True
     detail_bonus: float = 0.0  # how hard the pipeline's detailed style leans on a video's particular words
+    detail_doubt: float = 0.0  # and how hard it avoids those that the tagger finds unlikely
+    detail_rerank: float = 0.0  # the weight, among that style's beams, of telling the video from others
+    num_rival_axes: int = 0  # of the summary of those others
 
     # Training sets these as it teaches each skill, so that a model refuses what it never learnt.
     use_boundary_head: bool = False

@@ -18,7 +18,7 @@ from .modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from .processing_video_captioning import VideoCaptioningProcessor
 from .progress import progress_bar
 from .tokens import NUM_TIMES
-from .writing import continue_prompts, with_speech
+from .writing import Guidance, continue_prompts, with_speech
 
 # As a start, the window's last time says that no event is left.
 LAST_TIME = NUM_TIMES - 1
@@ -71,7 +71,7 @@ class EventWriter:
 
     Args:
         look: The features of the frames between two times, in seconds, and what is said there.
-        bias: What to add to the log probabilities of the words between two times, as for `write_captions`.
+        guide: The guidance for the words between two times.
     """
 
     def __init__(
@@ -81,10 +81,10 @@ class EventWriter:
         look: Callable[[float, float], tuple[VideoFeatures, str]],
         style: str,
         options: Mapping[str, Any],
-        bias: Callable[[float, float], Tensor] | None = None,
+        guide: Callable[[float, float], Sequence[Guidance]] | None = None,
     ) -> None:
         self.model, self.processor, self.look, self.style, self.options = model, processor, look, style, options
-        self.bias = bias
+        self.guide = guide
 
     @torch.no_grad()
     def __call__(self, frame_embeds: Tensor, edges: Sequence[float], min_duration: float = 0.0) -> list[Event]:
@@ -134,8 +134,8 @@ class EventWriter:
             speech_ids = self.processor.speech_ids(speech)
             seen = replace(with_speech(video, [speech_ids]), prefix=torch.cat([seen.prefix, video.prefix], dim=1))
             ids += self.processor.video_ids(speech_ids) + self.processor.request_ids(self.style)
-            bias = self.bias(edges[start], edges[end]) if self.bias else None
-            written = continue_prompts(self.model, self.processor, seen, [ids], bias, [speech_ids], **self.options)
+            guidance = self.guide(edges[start], edges[end]) if self.guide else ()
+            written = continue_prompts(self.model, self.processor, seen, [ids], guidance, [speech_ids], **self.options)
             caption = written[0][0]
             ids += self.processor.target_ids([caption.text])[0]
             events.append(Event(edges[start], edges[end], caption.text, caption.score))

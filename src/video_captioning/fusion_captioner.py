@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .cues import Cue, spoken_between
-from .detail import DetailBonus
+from .detail import DetailBonus, detail_options, reranks
 from .event_sequence import EventWriter
 from .events import BATCH_EVENTS, Narration, narrate, narrate_events
 from .explaining import Explainer, Seen
@@ -20,11 +20,12 @@ from .near_keyframes import sample_near_keyframes
 from .processing_video_captioning import VideoCaptioningProcessor
 from .reader import OpenedVideo, SampledVideo
 from .request import CHOSEN_TRIPLET, Request
+from .reranking import Reranker
 from .results import Result, Viewing
 from .scanning import Scan, Span, scan
 from .steering import Steering
 from .triplets import Triplet, choose_triplets
-from .writing import Caption, write_captions
+from .writing import Caption, Guidance, write_captions
 
 # The scan has encoded them already, so an event can afford more frames than a clip.
 FRAMES_PER_EVENT = 6
@@ -49,6 +50,11 @@ class FusionCaptioner:
         if lacking := [skill for skill, wanted in needed.items() if wanted and skill not in self.model.config.skills]:
             task = {"events": "write events as one sequence", "speech": "use speech", "triplets": "follow a triplet"}
             raise ValueError(f"The model {self.model.name_or_path} was not trained to {task[lacking[0]]}.")
+
+    def options(self, request: Request) -> Mapping[str, Any]:
+        """The request's options for `generate`, with its style's defaults."""
+        is_guided = request.style == "detailed" and not request.triplet
+        return detail_options(self.model, request.generation) if is_guided else request.generation
 
     def sample(self, opened: OpenedVideo, request: Request) -> SampledVideo:
         num_frames = request.num_frames or self.processor.num_frames
@@ -108,14 +114,14 @@ class FusionCaptioner:
         def look(start: float, end: float) -> tuple[VideoFeatures, str]:
             return self._fuse(scanned, [(start, end)], request), spoken_between(speech, start, end)
 
-        def bias(start: float, end: float) -> Tensor:
+        def guide(start: float, end: float) -> list[Guidance]:
             features, said = look(start, end)
-            return self._bias([self._look(scanned, (start, end), request)[0]], features, [said], request)
+            return self._guide([self._look(scanned, (start, end), request)[0]], features, [said], request)
 
         shortest = request.min_event_duration
         if request.event_method != "sequence":
             return narrate(scanned, describe, self.boundary_head, shortest, request.max_events)
-        writer = EventWriter(self.model, self.processor, look, request.style, self._options(request), bias)
+        writer = EventWriter(self.model, self.processor, look, request.style, self.options(request), guide)
         events = writer(
             scanned.frames, scanned.edges.tolist(), DEFAULT_MIN_EVENT_DURATION if shortest is None else shortest
         )
@@ -144,27 +150,33 @@ class FusionCaptioner:
         triplets: Sequence[Triplet | None],
         request: Request,
     ) -> list[list[Caption]]:
+        write = partial(write_captions, self.model, self.processor, features, request.style, speech)
         if request.triplet:  # it says what to name, seen or not
-            guides, bias, options = [triplet or () for triplet in triplets], None, request.generation
-        else:
-            guides, bias, options = None, self._bias(encoded, features, speech, request), self._options(request)
-        return write_captions(self.model, self.processor, features, request.style, speech, guides, bias, **options)
+            return write([triplet or () for triplet in triplets], **self.options(request))
+        return write(None, self._guide(encoded, features, speech, request), **self.options(request))
 
-    def _bias(
+    def _guide(
         self, encoded: Sequence[EncodedFrames], features: VideoFeatures, speech: Sequence[str], request: Request
-    ) -> Tensor:
+    ) -> list[Guidance]:
+        config, is_detailed = self.model.config, request.style == "detailed"
+        heard = [self.processor.speech_ids(said) for said in speech]
         bias = torch.zeros_like(features.word_evidence, dtype=torch.float32)
         if request.steer:
-            bias += self._steering(encoded, [self.processor.speech_ids(said) for said in speech])
-        if self._adds_detail(request):
+            bias += self._steering(encoded, heard)
+        if is_detailed and config.detail_bonus:
             bias += self._detail(encoded, features.concepts)
-        return bias
+        guidance, is_reranked = [], reranks(self.model, request.generation)
+        for row, video in enumerate(encoded):
+            by_sight = is_detailed and not heard[row]  # what follows goes by the frames, and would overrule speech
+            if by_sight and config.detail_doubt:
+                bias[row] += self._detail.doubt(features.concepts[row, None])[0]
+            rerank = partial(self._reranker, video) if by_sight and is_reranked else None
+            guidance.append(Guidance(bias[row], rerank))
+        return guidance
 
-    def _options(self, request: Request) -> Mapping[str, Any]:
-        return self._detail.options(request.generation) if self._adds_detail(request) else request.generation
-
-    def _adds_detail(self, request: Request) -> bool:
-        return request.style == "detailed" and bool(self.model.config.detail_bonus)
+    @cached_property
+    def _reranker(self) -> Reranker:
+        return Reranker(self.model, self.processor.tokenizer)
 
     @cached_property
     def _detail(self) -> DetailBonus:

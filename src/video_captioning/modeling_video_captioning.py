@@ -21,6 +21,7 @@ from .concepts import ConceptTagger
 from .configuration_video_captioning import VideoCaptioningConfig
 from .features import EncodedFrames, center, encode_frames, pad_frames, pool_frames
 from .fusion import FusionAttention, SpatialAttention
+from .rivals import Rivals
 from .tokens import IGNORED_LABEL
 from .vocabulary import CaptionVocabulary, OutputRows
 
@@ -76,6 +77,8 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         self.tagger = ConceptTagger(config)
         if config.use_boundary_head:
             self.boundaries = BoundaryHead()
+        if config.num_rival_axes:
+            self.rivals = Rivals(config)
         self.vocabulary = CaptionVocabulary(config)
         self.language_model = AutoModel.from_config(config.text_config)
         self.post_init()

@@ -19,6 +19,13 @@ _COARSE = re.compile(
     r"|trann(?:y|ies)|retard\w*|midgets?|chinks?|gyps(?:y|ies)|orientals?|idiots?)\b",
     re.IGNORECASE,
 )
+_ORIGIN = re.compile(
+    r"\b(?:african(?:[ -]american)?|american|arab(?:ic)?|asian|black|caucasian|chinese|hispanic|indian|japanese|korean"
+    r"|mexican|white) (?:(?:elderly|little|news|old|older|young) )?(?:actor|actress|anchor|baby|boy|chef|child"
+    r"|children|couple|dancer|family|female|girl|guy|host|kid|lady|ladies|male|man|men|people|person|player|reporter"
+    r"|singer|student|teenager|woman|women)s?\b",
+    re.IGNORECASE,
+)
 
 
 def content_words(caption: str) -> list[str]:
@@ -30,3 +37,8 @@ def content_words(caption: str) -> list[str]:
 def is_coarse(caption: str) -> bool:
     """Whether a caption has an obscenity or a slur."""
     return _COARSE.search(caption) is not None
+
+
+def names_origin(caption: str) -> bool:
+    """Whether a caption gives a person's race or nationality, which no picture shows."""
+    return _ORIGIN.search(caption) is not None

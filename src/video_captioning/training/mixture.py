@@ -125,8 +125,6 @@ class Mixture(Dataset):
         frames, regions = self.features.video(key)
         kept = torch.from_numpy(rng.random(len(frames)) >= FRAME_DROP_RATE)
         kept[rng.integers(len(frames))] = True
-        if self.sampling.region_drop_rate and rng.random() < self.sampling.region_drop_rate:
-            regions = None
         return noisy(frames[kept], self.sampling.video_noise, rng), None if regions is None else regions[kept]
 
     def _stand_in(self, group: Group, targets: set[int], rng: np.random.Generator) -> Tensor:

@@ -82,7 +82,6 @@ class Sampling(Section):
     captions_per_video: PositiveInt = 5
     video_noise: NonNegativeFloat = 0.3
     text_noise: NonNegativeFloat = 1.1
-    region_drop_rate: Share = 0.0  # of the clips, shown without regions, as text and `embeds` are
     empty_video_rate: Share = 0.02
     joined_rate: Share = 0.0  # of the clips, joined end to end into a sequence of events
     sequence_rate: Share = 0.5  # of the timelines, as a sequence and not as one event
@@ -111,6 +110,9 @@ class Recipe(Section):
     model: dict[str, Any] = {}  # VideoCaptioningConfig, for a new model
     generation: dict[str, Any] = {}  # GenerationConfig
     detail_bonus: NonNegativeFloat = 0.0  # for the config; it changes captions, not training
+    detail_doubt: NonNegativeFloat = 0.0  # likewise
+    detail_rerank: NonNegativeFloat = 0.0  # likewise
+    rivals: str | None = None  # the source whose videos a reranked caption should not fit
     num_frames: PositiveInt = 6
     timeline_frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 100
     min_token_count: PositiveInt = 1  # rarer tokens are left out of the output head
@@ -123,6 +125,8 @@ class Recipe(Section):
     def _check_references(self) -> Self:
         if self.init_from and self.model:
             raise ValueError("`model` describes a new model, so it cannot go with `init_from`")
+        if self.rivals and self.rivals not in self.sources:
+            raise ValueError(f"`rivals` names {self.rivals}; the sources are {list(self.sources)}")
         for name, stage in self.stages.items():
             if unknown := stage.shares.keys() - self.sources.keys():
                 raise ValueError(

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
-from ..features import center
-from ..modeling_video_captioning import VideoCaptioningModel
-from ..text_tower import SentenceEncoder
+from ..caption_words import CaptionWords
 from .judge import CaptionJudge
 from .recipe import Objective
 
@@ -33,17 +30,11 @@ def wording_rewards(
     ]
 
 
-class Contrast:
-    """How well a caption picks its own video out of a batch, as SigLIP's text tower reads it.
+def contrast_rewards(read: CaptionWords, captions: Sequence[Sequence[str]], videos: Tensor) -> Tensor:
+    """The log probability, (videos, samples), that a sample picks its own out of the centred, pooled `videos`.
 
-    It asks for what is in the frames, which the few words of a video's human captions only sample.
+    This asks for what is in the frames, of which a video's human captions name only a part.
     """
-
-    def __init__(self, model: VideoCaptioningModel, device: torch.device) -> None:
-        self.encoder, self.text_mean = SentenceEncoder(model.config, device), model.text_mean.to(device)
-
-    def __call__(self, captions: Sequence[Sequence[str]], rows: list[int], videos: Tensor) -> Tensor:
-        """Log probabilities, (rows, samples), for the samples of those `rows` of the centred, pooled `videos`."""
-        embeds = center(self.encoder([caption for samples in captions for caption in samples]), self.text_mean)
-        log_probs = (CONTRAST_SCALE * embeds @ videos.T).float().log_softmax(dim=-1).unflatten(0, (len(rows), -1))
-        return log_probs[range(len(rows)), :, rows]
+    embeds, _ = read([caption for samples in captions for caption in samples])
+    log_probs = (CONTRAST_SCALE * embeds @ videos.T).float().log_softmax(dim=-1)
+    return log_probs.unflatten(0, (len(videos), -1)).diagonal(dim1=0, dim2=2).T

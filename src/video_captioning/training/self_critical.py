@@ -8,6 +8,7 @@ import torch
 from accelerate.utils import send_to_device
 from torch import Tensor
 
+from ..caption_words import CaptionWords
 from ..checkpoints import is_backbone_weight
 from ..features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
@@ -15,7 +16,7 @@ from ..tokens import IGNORED_LABEL
 from .judge import CaptionJudge
 from .packing import Packer, lay_out
 from .recipe import Objective
-from .rewards import Contrast, wording_rewards
+from .rewards import contrast_rewards, wording_rewards
 
 # Label smoothing leaves a long tail of nonsense words. Samples from it would only teach the model to be surer.
 SAMPLING: dict[str, Any] = {"do_sample": True, "num_beams": 1, "top_k": 10, "no_repeat_ngram_size": 0}
@@ -41,7 +42,7 @@ class SelfCritical:
         device: torch.device,
     ) -> None:
         self.packer, self.judge, self.weights = packer, judge, weights
-        self.contrast = Contrast(model, device) if weights.contrast else None
+        self.read = CaptionWords(model.tagger, packer.processor.tokenizer)
         self.start = _frozen_copy(model).to(device) if weights.drift else None
 
     def __call__(
@@ -104,10 +105,9 @@ class SelfCritical:
                 for video in zip(captions, styles, references, strict=True)
             ]
         )
-        detailed = [row for row, style in enumerate(styles) if style == "detailed"]
-        if self.contrast and detailed:
-            picked = self.contrast([captions[row] for row in detailed], detailed, pooled)
-            rewards[detailed] += self.weights.contrast * picked
+        if self.weights.contrast:
+            weights = pooled.new_tensor([self.weights.contrast * (style == "detailed") for style in styles])
+            rewards += weights[:, None] * contrast_rewards(self.read, captions, pooled)
         return rewards
 
 
