@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from .alternatives import beam_count, flat_options
 from .caption_rules import NO_FAMILY, concept_families
@@ -51,7 +50,7 @@ class DetailBonus:
     def __call__(self, videos: Sequence[EncodedFrames], concepts: Tensor) -> Tensor:
         """What to add to the decoder's log probabilities, (videos, vocabulary), given the tagger's."""
         tagger = self.model.tagger
-        pooled = normalize(torch.stack([video.frames.float().mean(dim=0) for video in videos]), dim=-1)
+        pooled = torch.stack([video.pooled() for video in videos])
         chance = _chance_of_being_said(concepts)
         seen = (pooled @ tagger.embeds().T - MIN_COSINE).clamp(min=0) * (chance / FULL_CHANCE).clamp(max=1)
         rarity = (COMMON_SHARE / tagger.log_prior.float().exp()).log().clamp(min=0)

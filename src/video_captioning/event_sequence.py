@@ -71,7 +71,7 @@ class EventWriter:
 
     Args:
         look: The features of the frames between two times, in seconds, and what is said there.
-        guide: The guidance for the words between two times.
+        guide: The guidance for the words between two times, given what `look` found there.
     """
 
     def __init__(
@@ -81,7 +81,7 @@ class EventWriter:
         look: Callable[[float, float], tuple[VideoFeatures, str]],
         style: str,
         options: Mapping[str, Any],
-        guide: Callable[[float, float], Sequence[Guidance]] | None = None,
+        guide: Callable[[float, float, VideoFeatures, str], Sequence[Guidance]] | None = None,
     ) -> None:
         self.model, self.processor, self.look, self.style, self.options = model, processor, look, style, options
         self.guide = guide
@@ -134,7 +134,7 @@ class EventWriter:
             speech_ids = self.processor.speech_ids(speech)
             seen = replace(with_speech(video, [speech_ids]), prefix=torch.cat([seen.prefix, video.prefix], dim=1))
             ids += self.processor.video_ids(speech_ids) + self.processor.request_ids(self.style)
-            guidance = self.guide(edges[start], edges[end]) if self.guide else ()
+            guidance = self.guide(edges[start], edges[end], video, speech) if self.guide else ()
             written = continue_prompts(self.model, self.processor, seen, [ids], guidance, [speech_ids], **self.options)
             caption = written[0][0]
             ids += self.processor.target_ids([caption.text])[0]

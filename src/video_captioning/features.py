@@ -25,6 +25,10 @@ class EncodedFrames:
         patches = None if self.patches is None else self.patches[rows]
         return EncodedFrames(self.frames[rows], self.regions[rows], patches)
 
+    def pooled(self) -> Tensor:
+        """One unit vector for all the frames."""
+        return normalize(self.frames.float().mean(dim=0), dim=0)
+
     @staticmethod
     def join(parts: Sequence["EncodedFrames"]) -> "EncodedFrames":
         patches = [part.patches for part in parts if part.patches is not None]

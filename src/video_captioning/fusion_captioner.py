@@ -114,8 +114,7 @@ class FusionCaptioner:
         def look(start: float, end: float) -> tuple[VideoFeatures, str]:
             return self._fuse(scanned, [(start, end)], request), spoken_between(speech, start, end)
 
-        def guide(start: float, end: float) -> list[Guidance]:
-            features, said = look(start, end)
+        def guide(start: float, end: float, features: VideoFeatures, said: str) -> list[Guidance]:
             return self._guide([self._look(scanned, (start, end), request)[0]], features, [said], request)
 
         shortest = request.min_event_duration

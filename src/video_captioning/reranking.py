@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from .caption_words import CaptionWords
 from .features import EncodedFrames
@@ -26,7 +25,7 @@ class Reranker:
     def __call__(self, video: EncodedFrames, captions: Sequence[str]) -> Tensor:
         """What to add to each caption's log probability."""
         embeds, words = self.read(captions)
-        fit = embeds @ normalize(video.frames.float().mean(dim=0), dim=0)
+        fit = embeds @ video.pooled()
         if self.model.config.num_rival_axes:
             fit -= self.model.rivals(embeds)
         synonymy = (words @ words.mT - SYNONYM_COSINE).clamp(min=0).triu(1).sum(dim=(1, 2))

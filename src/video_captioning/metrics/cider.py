@@ -44,11 +44,8 @@ class CiderD:
         """Score several captions of one clip, for little more than the cost of one."""
         if not references:
             raise ValueError("CIDEr-D needs at least one reference for each caption.")
-        return (
-            self._pairwise_scores([*candidates, *references])[: len(candidates), len(candidates) :]
-            .mean(axis=1)
-            .tolist()
-        )
+        count = len(candidates)
+        return self._pairwise_scores([*candidates, *references])[:count, count:].mean(axis=1).tolist()
 
     def consensus(self, captions: Sequence[str]) -> list[float]:
         """Score each of a clip's captions against the others. A lone caption scores 0."""
