@@ -10,7 +10,7 @@ from video_captioning import BUNDLED_MODEL, VideoIndex
 from video_captioning.caption_rules import NO_FAMILY, word_families
 from video_captioning.caption_words import CaptionWords
 from video_captioning.cli.main import main
-from video_captioning.detail import DetailBonus
+from video_captioning.detail import DetailBonus, detail_options
 from video_captioning.reader import read_video
 from video_captioning.reranking import Reranker
 from video_captioning.training.rewards import contrast_rewards
@@ -36,7 +36,7 @@ def cat(bundled):
 def test_the_readme_shows_what_the_command_prints(bundled, capsys, caplog):
     assert "cat" in bundled(SAMPLE)[0]["generated_text"]
     assert main(["caption", str(SAMPLE), "--device", "cpu", "--no-quantize"]) == 0  # int8 differs between CPUs
-    assert capsys.readouterr().out.strip() in (ROOT / "README.md").read_text("utf-8")
+    assert f'the sample gets "{capsys.readouterr().out.strip()}"' in (ROOT / "README.md").read_text("utf-8")
     assert "No model was supplied" not in caplog.text
 
 
@@ -51,6 +51,11 @@ def test_the_detailed_style_favours_what_is_seen_and_no_verbs(bundled, cat):
     assert bonus[seen] > 10 * bonus[truck]
     assert bonus[looking] == 0
     assert (word_families(model.tagger, processor.tokenizer)[bonus > 0] != NO_FAMILY).all()  # or "umb umb umbrellas"
+
+
+@pytest.mark.parametrize("options", [{"num_beams": 1}, {"do_sample": True}, {"length_penalty": 0.5}])
+def test_the_detailed_style_leaves_a_chosen_search_alone(bundled, options):
+    assert detail_options(bundled.model, options) == options
 
 
 def test_the_detailed_style_doubts_actions_that_are_not_seen(bundled, cat):
