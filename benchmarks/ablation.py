@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 from video_captioning import VideoCaptioningModel, VideoCaptioningProcessor
 from video_captioning.fast import fast_model
+from video_captioning.generation.writing import write_captions
 from video_captioning.metrics.scoring import score_captions
 from video_captioning.modeling_video_captioning import VideoFeatures
 from video_captioning.training.auxiliary import Reconstructor
@@ -26,7 +27,6 @@ from video_captioning.training.resuming import last_checkpoint
 from video_captioning.training.run import DEFAULT_CACHE_DIR, train
 from video_captioning.training.sources import load_groups
 from video_captioning.training.trainer import HEADS_NAME
-from video_captioning.writing import write_captions
 
 OBJECTIVE = "stages.captions.objective"
 BASELINE, RECONSTRUCTOR = "Baseline", "With the reconstructor"

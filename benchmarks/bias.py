@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import NormalDist
 
-from video_captioning.annotations import read_captions
+from video_captioning.annotations.captions import read_captions
 
 WORDS = {
     "male": "man men guy guys boy boys male males gentleman gentlemen dude father dad son husband brother boyfriend "

@@ -10,12 +10,12 @@ from unittest.mock import patch
 import torch
 from transformers import pipeline
 
-from video_captioning.annotations import read_captions
+from video_captioning.annotations.captions import read_captions
 from video_captioning.bundled import BUNDLED_NAME, locate_model
-from video_captioning.lexicon import Lexicon, load_lexicon
 from video_captioning.metrics.scoring import score_captions
-from video_captioning.repetition import gist
-from video_captioning.words import content_words
+from video_captioning.text.lexicon import Lexicon, load_lexicon
+from video_captioning.text.repetition import gist
+from video_captioning.text.words import content_words
 
 VARIANTS: dict[str, dict[str, float]] = {
     "Default": {},

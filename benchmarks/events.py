@@ -17,18 +17,18 @@ import av
 import numpy as np
 from transformers import pipeline
 
-from video_captioning.annotation_files import find_video_files
-from video_captioning.annotations import find_metadata, read_captions
-from video_captioning.cues import Cue
+from video_captioning.annotations.captions import find_metadata, read_captions
+from video_captioning.annotations.files import find_video_files
+from video_captioning.annotations.timelines import read_timelines
+from video_captioning.backends.request import EVENT_METHODS
 from video_captioning.metrics import cider
 from video_captioning.metrics.bootstrap import ClipStatistics
 from video_captioning.metrics.dense_scoring import Description, measure_events
 from video_captioning.metrics.event_matching import temporal_iou
 from video_captioning.metrics.submissions import parse_events
-from video_captioning.pictures import to_frame
 from video_captioning.reader import OpenedVideo, open_video
-from video_captioning.request import EVENT_METHODS
-from video_captioning.timelines import read_timelines
+from video_captioning.reader.pictures import to_frame
+from video_captioning.text.cues import Cue
 
 FPS, SIZE = 3, (298, 224)
 CLIPS_PER_VIDEO, CLIP_SECONDS = (3, 8), (4, 20)

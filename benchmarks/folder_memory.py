@@ -10,7 +10,7 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from video_captioning.folders import find_videos
+from video_captioning.reader.folders import find_videos
 
 
 def peak_megabytes(clips: list[Path], count: int, options: list[str]) -> float:

@@ -11,10 +11,10 @@ import numpy as np
 from transformers import pipeline
 
 from video_captioning.bundled import BUNDLED_NAME, locate_model
-from video_captioning.grounding import Grounder, Region
+from video_captioning.grounding.boxes import Grounder, Region
 from video_captioning.metrics import chair
 from video_captioning.metrics.bootstrap import ClipStatistics
-from video_captioning.phrases import Phrase, find_phrases
+from video_captioning.text.phrases import Phrase, find_phrases
 
 SECTIONS = ("boxes", "chair", "time")
 TUNING_STEP = 3  # Settings were chosen on every third image, from the first.

@@ -19,9 +19,9 @@ import av
 import numpy as np
 from transformers import pipeline
 
-from video_captioning.folders import find_videos
-from video_captioning.pictures import to_frame
 from video_captioning.reader import open_video
+from video_captioning.reader.folders import find_videos
+from video_captioning.reader.pictures import to_frame
 
 FPS, SIZE, BIT_RATE = 30, (1280, 720), 2_500_000
 SHOT_FRAMES, SHOTS_PER_SCENE = 2 * FPS, 7

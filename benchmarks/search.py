@@ -21,15 +21,15 @@ from tqdm.auto import tqdm
 from transformers import pipeline
 
 from video_captioning import VideoIndex
-from video_captioning.annotations import read_captions
-from video_captioning.cues import Cue
+from video_captioning.annotations.captions import read_captions
+from video_captioning.events.scanning import Scan
+from video_captioning.model.text_tower import SentenceEncoder
 from video_captioning.reader import open_video
-from video_captioning.scanning import Scan
-from video_captioning.search_moments import moment_spans, skim
-from video_captioning.search_store import FileRecord, Moments
-from video_captioning.search_vectors import moment_vectors, query_vector
-from video_captioning.text_tower import SentenceEncoder
-from video_captioning.video_index import SETTLING_SECONDS, file_stamp
+from video_captioning.search.index import SETTLING_SECONDS, file_stamp
+from video_captioning.search.moments import moment_spans, skim
+from video_captioning.search.store import FileRecord, Moments
+from video_captioning.search.vectors import moment_vectors, query_vector
+from video_captioning.text.cues import Cue
 
 QUERY = "a dog on a beach"
 REPEATS = 9

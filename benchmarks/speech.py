@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 
 from video_captioning import BUNDLED_MODEL, VideoCaptioningModel, VideoCaptioningProcessor
-from video_captioning.cues import spoken_between
+from video_captioning.annotations.timelines import read_timelines
 from video_captioning.fast import fast_model
+from video_captioning.generation.writing import write_captions
 from video_captioning.metrics.scoring import score_captions
-from video_captioning.timelines import read_timelines
-from video_captioning.writing import write_captions
+from video_captioning.text.cues import spoken_between
 
 METRICS = ("cider_d", "bleu_4", "rouge_l")
 

@@ -24,10 +24,10 @@ from speed_videos import ENCODINGS, encoded_copy
 from transformers import pipeline
 
 from video_captioning import BUNDLED_MODEL
-from video_captioning.annotations import read_captions
-from video_captioning.backbones import without_progress_bars
-from video_captioning.folders import find_videos
+from video_captioning.annotations.captions import read_captions
 from video_captioning.metrics.scoring import score_captions
+from video_captioning.model.backbones import without_progress_bars
+from video_captioning.reader.folders import find_videos
 
 PEER = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 PATHS = {"fast": "Default", "plain": "`quantize=False`", "peer": "SmolVLM2-256M"}

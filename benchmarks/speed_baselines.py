@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, linear
 from torch.nn.utils.rnn import pad_sequence
 
-from video_captioning.cheap_layers import share_weights
-from video_captioning.features import EncodedFrames
+from video_captioning.model.cheap_layers import share_weights
+from video_captioning.model.features import EncodedFrames
 from video_captioning.tokens import DEFAULT_STYLE, IGNORED_LABEL
 from video_captioning.training.examples import Example, Target
 from video_captioning.training.packing import Packer

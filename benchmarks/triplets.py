@@ -9,13 +9,13 @@ from pathlib import Path
 import torch
 from transformers import pipeline
 
-from video_captioning.annotations import read_captions
+from video_captioning.annotations.captions import read_captions
 from video_captioning.bundled import BUNDLED_NAME, locate_model
+from video_captioning.generation.triplets import DEFAULT_WEIGHTS, TripletWeights, choose_triplets
 from video_captioning.metrics.triplet_accuracy import commonest_parts, triplet_accuracy
 from video_captioning.metrics.wordnet import DEBIAN_WORDNET, open_wordnet, wu_palmer
 from video_captioning.modeling_video_captioning import VideoFeatures
 from video_captioning.training.triplet_parsing import find_triplet, parse
-from video_captioning.triplets import DEFAULT_WEIGHTS, TripletWeights, choose_triplets
 
 SYSTEMS = {
     "Vision alone": TripletWeights(language=(0, 0, 0), rarity=(0, 0, 0), expansion=0, no_object=-math.inf),

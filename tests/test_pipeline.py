@@ -11,9 +11,9 @@ from tiny import CAPTIONS, colour_frames
 from transformers.pipelines.pt_utils import KeyDataset
 
 from video_captioning import VideoError
-from video_captioning.alternatives import choose_different
+from video_captioning.generation.alternatives import choose_different
 from video_captioning.reader import read_video
-from video_captioning.sentences import as_sentence, as_target
+from video_captioning.text.sentences import as_sentence, as_target
 
 INPUT_KINDS = {
     "path": lambda path: path,

@@ -8,7 +8,7 @@ from media import SOUND_RATE, numbered_frames, write_video
 from sounds import music, needs_espeak, noise, silence, speak, tone
 
 from video_captioning.reader import VideoError, open_video
-from video_captioning.sound import SAMPLE_RATE, SoundTrack
+from video_captioning.reader.sound import SAMPLE_RATE, SoundTrack
 from video_captioning.speech import Transcriber
 
 

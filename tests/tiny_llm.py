@@ -6,7 +6,7 @@ import torch
 import transformers
 from transformers import GenerationConfig, GPT2Tokenizer
 
-from video_captioning.video_llm import STYLE_PROMPTS
+from video_captioning.backends.video_llm import STYLE_PROMPTS
 
 TEXT = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 VISION = TEXT | {"image_size": 32, "patch_size": 8}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from video_captioning.lexicon import LEXICON_NAME
 from video_captioning.metrics.wordnet import DEBIAN_WORDNET, open_wordnet
+from video_captioning.text.lexicon import LEXICON_NAME
 from video_captioning.training.triplet_mining import mine, sample_corpus, write_corpus, write_lexicon
 from video_captioning.training.triplet_parsing import parse
 

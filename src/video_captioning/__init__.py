@@ -9,14 +9,14 @@ with paused_garbage_collection():
     from transformers.pipelines import PIPELINE_REGISTRY
 
     from .bundled import BUNDLED_MODEL
-    from .chapters import to_chapters
     from .configuration_video_captioning import VideoCaptioningConfig
     from .modeling_video_captioning import VideoCaptioningModel
     from .pipeline_video_captioning import VideoCaptioningPipeline
     from .processing_video_captioning import VideoCaptioningProcessor
     from .reader import VideoError
-    from .subtitles import to_srt, to_vtt
-    from .video_index import VideoIndex
+    from .search.index import VideoIndex
+    from .text.chapters import to_chapters
+    from .text.subtitles import to_srt, to_vtt
 
 __all__ = [
     "BUNDLED_MODEL",

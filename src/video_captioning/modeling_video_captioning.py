@@ -13,17 +13,17 @@ from transformers import initialization as init
 from transformers.pytorch_utils import Conv1D
 from transformers.utils import ModelOutput
 
-from .boundaries import BoundaryHead
-from .caption_search import Decoding, Found, Search, can_search
-from .cheap_layers import cast_once
-from .checkpoints import VideoCaptioningPreTrainedModel
-from .concepts import ConceptTagger
 from .configuration_video_captioning import VideoCaptioningConfig
-from .features import EncodedFrames, center, encode_frames, pad_frames, pool_frames
-from .fusion import FusionAttention, SpatialAttention
-from .rivals import Rivals
+from .model.boundaries import BoundaryHead
+from .model.caption_search import Decoding, Found, Search, can_search
+from .model.cheap_layers import cast_once
+from .model.checkpoints import VideoCaptioningPreTrainedModel
+from .model.concepts import ConceptTagger
+from .model.features import EncodedFrames, center, encode_frames, pad_frames, pool_frames
+from .model.fusion import FusionAttention, SpatialAttention
+from .model.rivals import Rivals
+from .model.vocabulary import CaptionVocabulary, OutputRows
 from .tokens import IGNORED_LABEL
-from .vocabulary import CaptionVocabulary, OutputRows
 
 
 @dataclass(frozen=True)

@@ -5,27 +5,29 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import Pipeline
+from transformers.dynamic_module_utils import custom_object_save
 from transformers.pipelines.pt_utils import KeyDataset
 
-from .chat_captioner import ChatCaptioner
+from .backends.chat import ChatCaptioner
+from .backends.fusion import FusionCaptioner
+from .backends.request import Request
+from .backends.results import Result, Viewing
+from .backends.video_llm import VideoLLM
 from .configuration_video_captioning import VideoCaptioningConfig
-from .cues import Cue
-from .dataset_columns import MEDIA_COLUMNS, undecoded
 from .fast import fast_model
-from .fusion_captioner import FusionCaptioner
 from .processing_video_captioning import VideoCaptioningProcessor
-from .read_ahead import DEFAULT_WORKERS, read_ahead
 from .reader import OpenedVideo, SampledVideo, is_single_video, named_errors, open_video
-from .remote_code import save_remote_code
-from .request import Request
-from .results import Result, Viewing
+from .reader.dataset_columns import MEDIA_COLUMNS, undecoded
+from .reader.read_ahead import DEFAULT_WORKERS, read_ahead
 from .speech import DEFAULT_SPEECH_MODEL, Transcriber
-from .subtitles import read_subtitles
-from .video_llm import VideoLLM
+from .text.cues import Cue
+from .text.lexicon import LEXICON_NAME, lexicon_path
+from .text.subtitles import read_subtitles
 
 UPLOAD_OPTIONS = ("push_to_hub", "repo_id", "private", "token")
 
@@ -205,3 +207,10 @@ def _without_decoding(inputs: Any) -> Iterable[Any]:
     if hasattr(inputs, "column_name") and hasattr(inputs, "source"):  # dataset["video"]
         return (row[inputs.column_name] for row in _without_decoding(inputs.source))
     return undecoded(inputs) if hasattr(inputs, "cast_column") else inputs
+
+
+def save_remote_code(pipeline: Pipeline, folder: str | os.PathLike) -> None:
+    """Add what transformers leaves out: it saves the model's modules, but not the pipeline's or their table."""
+    if pipeline.model.config._auto_class is not None:
+        custom_object_save(pipeline, folder)
+        Path(folder, LEXICON_NAME).write_bytes(lexicon_path(pipeline.model.config).read_bytes())

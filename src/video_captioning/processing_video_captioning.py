@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature, ProcessorMixin
 
-from .features import pad_frames
+from .model.features import pad_frames
 from .reader import SampledVideo, is_single_video, read_video
-from .sentences import as_sentence, as_target
+from .text.sentences import as_sentence, as_target
+from .text.words import content_words, is_coarse
 from .tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES, control_token
-from .words import content_words, is_coarse
 
 MAX_FRAMES = 256
 MAX_CAPTION_TOKENS = 256

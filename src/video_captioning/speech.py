@@ -18,12 +18,11 @@ from transformers import (
     WhisperTimeStampLogitsProcessor,
 )
 
-from .backbones import fetch_backbone, without_progress_bars
-from .cues import Cue
+from .model.backbones import fetch_backbone, without_progress_bars
 from .progress import progress_bar
-from .scanning import Span
-from .sound import SAMPLE_RATE, SoundTrack
-from .subtitles import one_line, spoken_text
+from .reader.sound import SAMPLE_RATE, SoundTrack
+from .text.cues import Cue, Span
+from .text.subtitles import one_line, spoken_text
 
 DEFAULT_SPEECH_MODEL = "openai/whisper-base"
 

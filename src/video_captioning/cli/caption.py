@@ -7,13 +7,18 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from ..folders import find_videos, subtitles_beside
-from ..read_ahead import DEFAULT_WORKERS
-from ..request import Request
-from ..sources import describe
-from ..subtitles import one_line, read_subtitles
-from .destinations import Destination, Document, Sidecars, Table, Terminal
-from .documents import TIMED_FORMATS, printable
+from ..backends.request import Request
+from ..jobs.destinations import Destination, Document, Sidecars, Table, Terminal
+from ..jobs.documents import TIMED_FORMATS, printable
+from ..jobs.outcomes import caption_each
+from ..jobs.processes import Team
+from ..jobs.provenance import describe_origin, extra_columns
+from ..jobs.rows import Row, RowFile
+from ..jobs.sheet_files import SheetFiles
+from ..reader.folders import find_videos, subtitles_beside
+from ..reader.read_ahead import DEFAULT_WORKERS
+from ..reader.sources import describe
+from ..text.subtitles import one_line, read_subtitles
 from .options import (
     EVENT_OPTIONS,
     add_model_arguments,
@@ -23,11 +28,6 @@ from .options import (
     progress,
     valid_text,
 )
-from .origin import describe_origin, extra_columns
-from .outcomes import caption_each
-from .rows import Row, RowFile
-from .sheet_files import SheetFiles
-from .team import Team
 
 TABLE_FORMATS = ("jsonl", "csv")
 SIDECAR_ERRORS_NAME = "captions.errors.jsonl"

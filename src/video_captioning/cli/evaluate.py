@@ -1,20 +1,22 @@
 """`video-captioning evaluate`: score a model or a predictions file against human captions or timed events."""
 
 import argparse
+import json
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
-from ..annotation_files import AnnotationError, ids_in_split
-from ..annotations import find_metadata, read_captions
-from ..benchmark_captions import is_benchmark_file
-from ..cues import Cue
+from ..annotations.benchmarks import is_benchmark_file
+from ..annotations.captions import find_metadata, read_captions
+from ..annotations.files import AnnotationError, ids_in_split
+from ..annotations.timelines import is_timelines, read_annotation_sets
+from ..metrics.bootstrap import Estimate
 from ..metrics.dense_scoring import DENSE_METRICS, check_dense_metrics, score_events
 from ..metrics.scoring import METRICS, Result, check_metrics, score_captions
-from ..timelines import is_timelines, read_annotation_sets
+from ..text.cues import Cue
 from .options import add_model_arguments
 from .predictions import captions_from_file, captions_from_model, events_from_file, events_from_model
-from .score_reports import as_json, as_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -117,3 +119,29 @@ def _checked_metrics(
         else:
             installed.append(metric)
     return installed
+
+
+def as_json(results: dict[str, Result], clip_count: int) -> str:
+    figures = {
+        name: {column: asdict(estimate) for column, estimate in _columns(result).items()}
+        for name, result in results.items()
+    }
+    return json.dumps({"clips": clip_count, "metrics": figures}, indent=2)
+
+
+def as_table(results: dict[str, Result], clip_count: int, decimals: int) -> str:
+    rows = [["metric", *_columns(next(iter(results.values())))]]
+    for name, result in results.items():
+        rows.append([name, *(_cell(estimate, column, decimals) for column, estimate in _columns(result).items())])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([*lines, f"Clips: {clip_count}. Brackets hold 95% bootstrap intervals."])
+
+
+def _columns(result: Result) -> dict[str, Estimate]:
+    return {column: estimate for column, estimate in vars(result).items() if estimate is not None}
+
+
+def _cell(estimate: Estimate, column: str, decimals: int) -> str:
+    style = f"{'+' if column == 'difference' else ''}.{decimals}f"
+    return format(estimate, style)

@@ -8,9 +8,9 @@ import torch
 from tqdm.auto import tqdm
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, pipeline
 
-from ..backbones import without_progress_bars
+from ..backends.request import EVENT_METHODS
 from ..bundled import BUNDLED_NAME, locate_model
-from ..request import EVENT_METHODS
+from ..model.backbones import without_progress_bars
 from ..speech import DEFAULT_SPEECH_MODEL
 from ..tokens import STYLES
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..annotation_files import AnnotationError, find_video_files, match_ids
-from ..annotations import find_metadata, read_captions
+from ..annotations.captions import find_metadata, read_captions
+from ..annotations.files import AnnotationError, find_video_files, match_ids
+from ..jobs.rows import RowFile, write_whole
 from ..metrics.dense_scoring import Description
 from ..metrics.event_matching import MAX_EVENTS
 from ..metrics.submissions import format_submission, parse_events, read_submission
 from .options import load_captioner, progress
-from .rows import RowFile, write_whole
 
 
 def captions_from_file(path: Path, folder: Path, names: Sequence[str], by_id: bool) -> list[str]:

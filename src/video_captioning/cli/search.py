@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from ..video_index import VideoIndex, check_query
-from .documents import as_span, printable
+from ..jobs.documents import as_span, printable
+from ..search.index import VideoIndex, check_query
 from .options import add_loading_arguments, load_captioner, positive_integer, progress, valid_text
 
 

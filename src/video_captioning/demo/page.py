@@ -13,7 +13,7 @@ import gradio as gr
 from ..configuration_video_captioning import VideoCaptioningConfig
 from ..limits import VideoError
 from ..reader import OpenedVideo, open_video
-from ..subtitles import to_srt, to_vtt
+from ..text.subtitles import to_srt, to_vtt
 from ..tokens import DEFAULT_STYLE, STYLES
 from . import markup
 from .guards import UploadsOnlyBlocks

@@ -8,9 +8,9 @@ from typing import IO
 
 import av
 
-from ..containers import choose_video_stream, open_container
-from ..pictures import Renderer, to_frame
 from ..reader import OpenedVideo
+from ..reader.containers import choose_video_stream, open_container
+from ..reader.pictures import Renderer, to_frame
 
 # By FFmpeg's name for the container: the suffix that browsers know it by, and the codecs that they all play in it.
 PLAYABLE = {"mov": (".mp4", {"h264"}), "matroska": (".webm", {"vp8", "vp9"})}

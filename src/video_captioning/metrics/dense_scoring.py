@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..cues import Cue
+from ..text.cues import Cue
 from . import bleu, cider, dense_captions, official, paragraph_scores, soda
 from .bootstrap import ClipStatistics
 from .event_matching import MatchedVideo, detection

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cues import Cue
+from ..text.cues import Cue
 from .bootstrap import ClipStatistics
 from .tokenization import tokenize
 

@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoTokenizer
 
-from ..backbones import WEIGHT_FILES, fetch_backbone, without_progress_bars
+from ..model.backbones import WEIGHT_FILES, fetch_backbone, without_progress_bars
 from .bootstrap import ClipStatistics
 
 JUDGE = "sentence-transformers/all-MiniLM-L6-v2"

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..annotation_files import AnnotationError, json_values, parse_objects, read_text, reading_record
-from ..cues import Cue
-from ..timelines import parse_cue, video_records
+from ..annotations.files import AnnotationError, json_values, parse_objects, read_text, reading_record
+from ..annotations.timelines import parse_cue, video_records
+from ..text.cues import Cue
 from .dense_scoring import Description
 
 SENTENCE_KEYS = ("sentence", "caption", "text")

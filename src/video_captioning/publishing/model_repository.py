@@ -8,7 +8,6 @@ from typing import Any
 
 from huggingface_hub import ModelCard
 from transformers import AutoConfig
-from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
 
 from ..configuration_video_captioning import VideoCaptioningConfig
@@ -16,9 +15,10 @@ from ..extras import DISTRIBUTION
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..pipeline_video_captioning import VideoCaptioningPipeline
 from ..processing_video_captioning import VideoCaptioningProcessor
+from ..text.lexicon import LEXICON_NAME, PACKAGED_LEXICON
 from .cards import CARD_NAME, TERMS_HEADING, find_card, hub_name, new_card, with_use
+from .flattening import flat_modules, flat_name
 
-PACKAGE = Path(__file__).parents[1]
 ENTRY_POINTS = (VideoCaptioningConfig, VideoCaptioningModel, VideoCaptioningProcessor, VideoCaptioningPipeline)
 BACKBONE_FIELDS = ("vision_backbone", "text_backbone")
 ORIGIN_FIELDS = ("name_or_path", "_name_or_path")
@@ -64,10 +64,11 @@ def write_model(source: str, folder: Path, repo_id: str, merged: bool = False, c
 
 def add_remote_code(folder: Path) -> None:
     """Make a written model load with `trust_remote_code=True`."""
-    for path in core_files() | data_files():
-        shutil.copyfile(path, folder / path.name)
+    for name, source in remote_modules().items():
+        (folder / name).write_text(source, encoding="utf-8")
+    shutil.copyfile(PACKAGED_LEXICON, folder / LEXICON_NAME)
     add_code_licence(folder)
-    config, model, processor, pipeline = (f"{_module_file(entry).stem}.{entry.__name__}" for entry in ENTRY_POINTS)
+    config, model, processor, pipeline = (f"{flat_name(entry.__module__)}.{entry.__name__}" for entry in ENTRY_POINTS)
     _update_json(
         folder / CONFIG_NAME,
         auto_map={"AutoConfig": config, "AutoModelForImageTextToText": model, "AutoProcessor": processor},
@@ -82,19 +83,9 @@ def add_code_licence(folder: Path) -> None:
         (folder / "CODE_LICENSE").write_text(text, encoding="utf-8")
 
 
-def core_files() -> set[Path]:
-    """The modules that inference needs, found by following imports as transformers does when it fetches them."""
-    entries = {_module_file(entry) for entry in ENTRY_POINTS}
-    return entries | {Path(name) for entry in entries for name in get_relative_import_files(entry)}
-
-
-def data_files() -> set[Path]:
-    """The tables that lie beside those modules. Remote code fetches them from the model's repository."""
-    return set(PACKAGE.glob("*.json*"))
-
-
-def _module_file(entry: type) -> Path:
-    return PACKAGE / f"{entry.__module__.rpartition('.')[2]}.py"
+def remote_modules() -> dict[str, str]:
+    """The source of each module that inference needs, by its file name in a repository."""
+    return flat_modules(entry.__module__ for entry in ENTRY_POINTS)
 
 
 def _update_json(path: Path, **changes: Any) -> None:

@@ -8,9 +8,11 @@ from huggingface_hub import SpaceCard, SpaceCardData
 
 from ..bundled import BUNDLED_MODEL
 from ..extras import missing_extra, requirements
+from ..text.lexicon import PACKAGED_LEXICON
 from .cards import CARD_NAME
-from .model_repository import PACKAGE, add_code_licence, data_files
+from .model_repository import add_code_licence
 
+PACKAGE = Path(__file__).parents[1]
 APP = '''\
 """The demo's page, with the model that is bundled in the package."""
 
@@ -41,8 +43,10 @@ def write_space(model_folder: Path, folder: Path) -> None:
     package = folder / PACKAGE.name
     shutil.copytree(model_folder, package / Path(BUNDLED_MODEL).name)
     shutil.copytree(PACKAGE / "demo", package / "demo", ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    for path in {*PACKAGE.glob("*.py"), *data_files()}:
-        shutil.copyfile(path, package / path.name)
+    for path in (*PACKAGE.rglob("*.py"), PACKAGED_LEXICON):
+        copy = package / path.relative_to(PACKAGE)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copyfile(path, copy)
     add_code_licence(folder)
 
     (folder / "app.py").write_text(APP, encoding="utf-8")

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, layer_norm, mse_loss
 from transformers import AutoModel
 
-from ..backbones import fetch_backbone, without_progress_bars
 from ..configuration_video_captioning import VideoCaptioningConfig
-from ..features import pad_frames
+from ..model.backbones import fetch_backbone, without_progress_bars
+from ..model.features import pad_frames
 
 
 class Distillation(nn.Module):

@@ -11,13 +11,13 @@ import torch
 from accelerate import PartialState
 from tqdm.auto import tqdm
 
-from ..backbones import fetch_backbone
 from ..fast import fast_model
-from ..features import encode_frames
+from ..model.backbones import fetch_backbone
+from ..model.features import encode_frames
+from ..model.text_tower import SentenceEncoder, as_siglip_reads
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from ..reader import VideoError
-from ..text_tower import SentenceEncoder, as_siglip_reads
 from .cache import FeatureCache, digest
 
 # Raise this when the reader or the encoding changes what a file's features are.

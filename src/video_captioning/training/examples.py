@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..features import center
+from ..model.features import center
 from ..modeling_video_captioning import VideoCaptioningModel
 from .cache import FeatureCache
 from .groups import Group

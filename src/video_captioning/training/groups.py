@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..timelines import Timeline
+from ..annotations.timelines import Timeline
 
 PROBLEMS_SHOWN = 50
 

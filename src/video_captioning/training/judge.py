@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import pairwise
 
 from ..metrics.cider import CiderD
-from ..repetition import words_of
-from ..sentences import has_loose_end
-from ..words import STOP_WORDS, content_words
+from ..text.repetition import words_of
+from ..text.sentences import has_loose_end
+from ..text.words import STOP_WORDS, content_words
 
 UNCONFIRMED_WORD_COST = 0.15
 

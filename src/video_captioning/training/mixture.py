@@ -1,5 +1,6 @@
 """Drawing training examples from a mixture of sources."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,14 +9,13 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from ..event_sequence import EVENTS_PER_WINDOW
-from ..tokens import PLAIN_STYLE
+from ..events.sequence import EVENTS_PER_WINDOW
+from ..tokens import PLAIN_STYLE, STYLES
 from .examples import CenteredFeatures, Example, Story, Target, noisy
 from .groups import Group
 from .judge import CaptionJudge
 from .recipe import Sampling, Stage
 from .stories import TimelineSampler, join_clips
-from .styles import style_pools
 
 STYLE_WEIGHTS = {"detailed": 0.45, "concise": 0.33, PLAIN_STYLE: 0.22}
 SENTENCES_PER_STAND_IN = 8
@@ -23,6 +23,9 @@ MAX_STAND_IN_FRAMES = 6
 FRAME_DROP_RATE = 0.15
 MAX_JOINED_CLIPS = EVENTS_PER_WINDOW + 2
 MAX_UNRELATED_CUES = 3
+MIN_CAPTIONS_TO_RANK = 4
+# A detailed caption must be among this share by consensus, which rules out the long but eccentric ones.
+RELIABLE_SHARE = 0.65
 
 
 @dataclass(frozen=True)
@@ -134,3 +137,26 @@ class Mixture(Dataset):
         picked = [keys[pick] for pick in rng.permutation(len(keys))[:SENTENCES_PER_STAND_IN]]
         frame = noisy(self.features.stand_in(picked), self.sampling.text_noise, rng)
         return noisy(frame.expand(int(rng.integers(MAX_STAND_IN_FRAMES)) + 1, -1), self.sampling.video_noise, rng)
+
+
+def style_pools(
+    captions: Sequence[str], judge: CaptionJudge, style: str = "auto", share: float = 0.35
+) -> dict[str, list[int]]:
+    """The indices of the captions that teach each style.
+
+    `concise` learns from the captions most like the others, and `detailed` from those that say most that is true.
+    """
+    everything = list(range(len(captions)))
+    if style != "auto":
+        return {style: everything}
+    if len(captions) < MIN_CAPTIONS_TO_RANK:
+        return dict.fromkeys(STYLES, everything)
+    consensus, information = judge.cider.consensus(captions), judge.information(captions, captions, own=True)
+    by_consensus = sorted(everything, key=lambda index: -consensus[index])
+    reliable = by_consensus[: math.ceil(RELIABLE_SHARE * len(captions))]
+    count = max(math.ceil(share * len(captions)), 2)
+    return {
+        "detailed": sorted(reliable, key=lambda index: -information[index])[:count],
+        "concise": by_consensus[:count],
+        PLAIN_STYLE: everything,
+    }

@@ -13,16 +13,16 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig, SiglipVisionConfig
 
-from ..backbones import fetch_backbone
-from ..boundaries import BoundaryHead
-from ..concepts import MAX_TOKENS_PER_CONCEPT, ConceptTagger
 from ..configuration_video_captioning import VideoCaptioningConfig
-from ..features import center
+from ..model.backbones import fetch_backbone
+from ..model.boundaries import BoundaryHead
+from ..model.concepts import MAX_TOKENS_PER_CONCEPT, ConceptTagger
+from ..model.features import center
+from ..model.rivals import Rivals
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
-from ..rivals import Rivals
+from ..text.words import content_words
 from ..tokens import CONTROL_TOKENS, NUM_TIMES
-from ..words import content_words
 from .cache import FeatureCache
 from .embedding import Embedder
 from .examples import CenteredFeatures

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from ..event_sequence import boundary_chances, boundary_logits, time_logits
-from ..features import pool_frames
+from ..events.sequence import boundary_chances, boundary_logits, time_logits
+from ..generation.writing import with_speech
+from ..model.features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
-from ..writing import with_speech
 from .auxiliary import Distillation, Reconstructor
 from .recipe import Objective
 from .self_critical import SelfCritical

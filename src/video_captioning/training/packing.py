@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..event_sequence import LAST_TIME, time_of_frame
-from ..features import pad_frames
+from ..events.sequence import LAST_TIME, time_of_frame
+from ..model.features import pad_frames
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
-from ..tokens import DEFAULT_STYLE, IGNORED_LABEL, STYLES
-from ..words import content_words
-from .denoising import mask_spans
+from ..text.words import content_words
+from ..tokens import DEFAULT_STYLE, IGNORED_LABEL, NUM_MASKS, STYLES
 from .examples import Example, Story, Target
 
 # Longer rows waste less on padding but more on attention between videos that cannot see each other.
@@ -22,6 +23,8 @@ ROW_LENGTH = 160
 NOT_A_CAPTION = -1
 
 Continuation = tuple[list[int], list[int]]  # a request, and the tokens to write after it
+MASKED_SHARE = 0.25
+SPAN_TOKENS = 3
 
 
 class TimeLabel(NamedTuple):
@@ -165,3 +168,20 @@ def _boundaries(story: Story) -> Tensor:
 def _public_style(example: Example) -> str:
     """The style to sample in for self-critical training."""
     return next((target.style for target in example.targets if target.style in STYLES), DEFAULT_STYLE)
+
+
+def mask_spans(ids: Sequence[int], first_mask_id: int, seed: int) -> tuple[list[int], list[int]]:
+    """The tokens with a sentinel in place of each masked span, and each sentinel followed by what it hides."""
+    count = min(max(round(MASKED_SHARE * len(ids) / SPAN_TOKENS), 1), NUM_MASKS)
+    starts = np.random.default_rng(seed).integers(len(ids), size=count).tolist()
+    masked = {start + offset for start in starts for offset in range(SPAN_TOKENS)}
+    damaged, hidden, sentinel = [], [], first_mask_id
+    for is_masked, run in groupby(enumerate(ids), key=lambda pair: pair[0] in masked):
+        tokens = [token for _, token in run]
+        if is_masked:
+            damaged.append(sentinel)
+            hidden += [sentinel, *tokens]
+            sentinel += 1
+        else:
+            damaged += tokens
+    return damaged, hidden

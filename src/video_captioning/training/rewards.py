@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from ..caption_words import CaptionWords
+from ..generation.caption_words import CaptionWords
 from .judge import CaptionJudge
 from .recipe import Objective
 

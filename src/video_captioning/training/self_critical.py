@@ -8,9 +8,9 @@ import torch
 from accelerate.utils import send_to_device
 from torch import Tensor
 
-from ..caption_words import CaptionWords
-from ..checkpoints import is_backbone_weight
-from ..features import pool_frames
+from ..generation.caption_words import CaptionWords
+from ..model.checkpoints import is_backbone_weight
+from ..model.features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
 from .judge import CaptionJudge

@@ -7,16 +7,16 @@ from typing import Any
 
 import datasets
 
-from ..annotation_files import read_text, tidy_text
-from ..annotations import CAPTION_COLUMNS, METADATA_NAMES, find_metadata, is_caption_file, read_captions
-from ..benchmark_captions import is_benchmark_file
+from ..annotations.benchmarks import is_benchmark_file
+from ..annotations.captions import CAPTION_COLUMNS, METADATA_NAMES, find_metadata, is_caption_file, read_captions
+from ..annotations.files import read_text, tidy_text
+from ..annotations.timelines import is_timelines
 from ..bundled import HUB_ID
-from ..dataset_columns import MEDIA_COLUMNS, undecoded
-from ..folders import SidecarNames, find_videos
 from ..reader import VideoError, named_errors
-from ..sources import describe, open_source
-from ..timelines import is_timelines
-from ..words import is_coarse
+from ..reader.dataset_columns import MEDIA_COLUMNS, undecoded
+from ..reader.folders import SidecarNames, find_videos
+from ..reader.sources import describe, open_source
+from ..text.words import is_coarse
 from .crowd_text import repair
 from .embedding import Embedder, Media
 from .groups import PROBLEMS_SHOWN, Group, kept_indices, report_unreadable

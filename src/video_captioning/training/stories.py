@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..cues import spoken_between
-from ..event_sequence import EVENTS_PER_WINDOW, WINDOW_FRAMES
+from ..events.sequence import EVENTS_PER_WINDOW, WINDOW_FRAMES
+from ..text.cues import spoken_between
 from ..tokens import STYLES
 from .examples import CenteredFeatures, Example, Story, Target, noisy
 from .groups import Group

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..annotation_files import find_video_files
-from ..cues import Cue
-from ..folders import find_videos, subtitles_beside
+from ..annotations.files import find_video_files
+from ..annotations.timelines import Timeline, read_timelines
 from ..reader import VideoError, open_video
+from ..reader.folders import find_videos, subtitles_beside
 from ..speech import Transcriber
-from ..subtitles import read_subtitles
-from ..timelines import Timeline, read_timelines
-from ..words import is_coarse
+from ..text.cues import Cue
+from ..text.subtitles import read_subtitles
+from ..text.words import is_coarse
 from .cache import digest
 from .crowd_text import repair
 from .embedding import Embedder

@@ -10,11 +10,11 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from ..annotation_files import AnnotationError, json_values, read_text
-from ..lexicon import Lexicon, Word
+from ..annotations.files import AnnotationError, json_values, read_text
+from ..generation.triplets import Triplet
 from ..metrics.wordnet import NOUN, VERB, wu_palmer
-from ..triplets import Triplet
-from ..words import is_coarse
+from ..text.lexicon import Lexicon, Word
+from ..text.words import is_coarse
 from .triplet_parsing import NOUN_TAGS, find_triplet, lemma_of
 
 MIN_WORD_COUNT = 3

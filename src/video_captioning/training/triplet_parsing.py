@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..sentences import as_sentence
-from ..triplets import Triplet
+from ..generation.triplets import Triplet
+from ..text.sentences import as_sentence
 from .crowd_text import repair
 
 PARSER = "en_core_web_sm"

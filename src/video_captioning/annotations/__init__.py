@@ -1,0 +1,1 @@
+"""The caption and event files of data sets."""

@@ -1,0 +1,1 @@
+"""A request to results, for each kind of model."""

@@ -1,0 +1,1 @@
+"""A long video to timed events and a paragraph."""

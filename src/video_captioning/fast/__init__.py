@@ -1,0 +1,5 @@
+"""The low-precision twin of a model."""
+
+from .twin import fast_model
+
+__all__ = ["fast_model"]

@@ -1,0 +1,1 @@
+"""Video features to captions, by one decoding policy."""

@@ -1,0 +1,131 @@
+"""Thin and merged checkpoints: which weights are stored, and how they come back."""
+
+import copy
+import os
+from typing import Any, Self
+
+import torch
+from peft.tuners.lora import LoraLayer
+from safetensors.torch import load_file
+from torch import Tensor
+from transformers import GenerationConfig, PreTrainedModel
+from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
+
+from ..configuration_video_captioning import VideoCaptioningConfig
+from .backbones import backbone_weights, without_progress_bars
+
+# These apply to the backbones too, whereas a revision or subfolder belongs to the checkpoint alone.
+HUB_OPTIONS = ("cache_dir", "local_files_only", "token")
+CHECKPOINT_OPTIONS = (*HUB_OPTIONS, "force_download", "revision", "subfolder")
+
+
+def is_backbone_weight(name: str) -> bool:
+    return name.startswith(("vision_model.", "language_model.")) and ".lora_" not in name
+
+
+class VideoCaptioningPreTrainedModel(PreTrainedModel):
+    """Loading and saving for a model whose frozen backbones may live in other repositories."""
+
+    config: VideoCaptioningConfig
+    config_class = VideoCaptioningConfig
+    backbone_cache_dir: str | None = None
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
+        """Load a checkpoint. A thin one is joined with its backbones, then loaded like any other model."""
+        source = pretrained_model_name_or_path
+        location = {key: kwargs[key] for key in CHECKPOINT_OPTIONS if kwargs.get(key) is not None}
+        config = kwargs.pop("config", None)
+        if config is None:
+            config, kwargs = cls.config_class.from_pretrained(source, return_unused_kwargs=True, **kwargs)
+        if config.self_contained:
+            kwargs.update(location)
+        else:
+            weights = load_file(str(cached_file(source, SAFE_WEIGHTS_NAME, **location)))
+            frozen = backbone_weights(config, **{key: location[key] for key in HUB_OPTIONS if key in location})
+            kwargs["state_dict"] = weights | name_as_adapted(frozen, weights)
+            kwargs.setdefault("generation_config", GenerationConfig.from_pretrained(source, **location))
+        if kwargs.get("device_map") in ("auto", "balanced"):
+            kwargs["device_map"] = "sequential"  # a model this small only loses by being spread over several GPUs
+        wants_report = kwargs.pop("output_loading_info", False)
+        with without_progress_bars():
+            model, report = super().from_pretrained(
+                source if config.self_contained else None, *args, config=config, output_loading_info=True, **kwargs
+            )
+        if missing := sorted(report["missing_keys"]):  # transformers would go on with random ones
+            raise ValueError(f"{source} lacks {len(missing)} weights that its config calls for, such as {missing[0]}.")
+        model.name_or_path = model.config.name_or_path = str(source)
+        model.backbone_cache_dir = location.get("cache_dir")
+        model.freeze_backbones()
+        return (model, report) if wants_report else model
+
+    @classmethod
+    def from_backbones(cls, config: VideoCaptioningConfig) -> Self:
+        """An untrained model around the pretrained backbones that `config` names."""
+        model = cls(config)
+        model.load_state_dict(name_as_adapted(backbone_weights(config), model.state_dict()), strict=False)
+        return model
+
+    def freeze_backbones(self) -> None:
+        for name, parameter in self.named_parameters():
+            parameter.requires_grad_(not is_backbone_weight(name))
+
+    def save_pretrained(
+        self, save_directory: str | os.PathLike, *, merged: bool = False, half: bool = False, **kwargs: Any
+    ) -> None:
+        """Save the model, thin if it was loaded thin and its backbones are unchanged.
+
+        Args:
+            merged: Include the backbones, with the adapter merged in, so that the folder works offline.
+            half: Store float16, for half the size. It still loads in the model's present precision.
+        """
+        weights = kwargs.pop("state_dict", None) or self.state_dict()
+        config = copy.deepcopy(self.config)
+        config.self_contained = config.self_contained or merged or self._backbones_changed(weights)
+        if merged:
+            weights, config.lora_rank = self._merge_adapter(weights), 0
+        if not config.self_contained:
+            weights = {name: weight for name, weight in weights.items() if not is_backbone_weight(name)}
+            kwargs.pop("max_shard_size", None)  # a thin checkpoint is always one file
+        if half:
+            weights = {
+                name: weight.half() if weight.is_floating_point() else weight for name, weight in weights.items()
+            }
+        own_config, self.config = self.config, config
+        try:
+            with without_progress_bars():
+                super().save_pretrained(save_directory, state_dict=weights, **kwargs)
+        finally:
+            self.config = own_config
+
+    def _backbones_changed(self, weights: dict[str, Tensor]) -> bool:
+        try:
+            originals = backbone_weights(self.config, cache_dir=self.backbone_cache_dir, local_files_only=True)
+        except OSError:
+            return True
+        return not all(
+            weights[name].is_meta or torch.equal(weights[name].cpu(), original.to(weights[name].dtype))
+            for name, original in name_as_adapted(originals, weights).items()
+        )
+
+    @torch.no_grad()
+    def _merge_adapter(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A state dict with LoRA folded in. PEFT's own merge would change the model that is being saved."""
+        merged = {
+            name.replace(".base_layer.", "."): weight for name, weight in weights.items() if ".lora_" not in name
+        }
+        for name, module in self.named_modules():
+            if isinstance(module, LoraLayer):
+                weight = merged[f"{name}.weight"]
+                merged[f"{name}.weight"] = weight + module.get_delta_weight("default").to(weight)
+        return merged
+
+
+def name_as_adapted(frozen: dict[str, Tensor], trained: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Rename backbone weights as PEFT does: those of a layer with an adapter move into its `base_layer`."""
+    adapted = {name.partition(".lora_")[0] for name in trained if ".lora_" in name}
+    renamed = {}
+    for name, weight in frozen.items():
+        layer, _, kind = name.rpartition(".")
+        renamed[f"{layer}.base_layer.{kind}" if layer in adapted else name] = weight
+    return renamed

@@ -1,0 +1,1 @@
+"""The index that finds files and moments by text."""

@@ -1,0 +1,161 @@
+"""Find the files and moments in a folder of videos that a sentence describes."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub.constants import HF_ASSETS_CACHE
+from transformers import pipeline
+
+from ..configuration_video_captioning import VideoCaptioningConfig
+from ..model.fingerprint import fingerprint
+from ..model.text_tower import SentenceEncoder
+from ..reader import VideoError, named_errors, open_video
+from ..reader.folders import find_videos
+from .moments import find_moments
+from .store import INDEX_VERSION, Catalogue, FileRecord, IndexStore
+from .vectors import query_vector
+
+INDEX_FOLDER = Path(HF_ASSETS_CACHE, "video-captioning", "search")
+# Some file systems keep times this coarsely, so a file that is newer could change again and look the same.
+SETTLING_SECONDS = 2
+# The bundled model, in float32, float16 and bfloat16, makes the vectors that it made under these earlier names.
+INDEXED_AS = {
+    "bundled@0adb7759": "bundled@00b33440",
+    "bundled@6195a94c": "bundled@ca3e08ad",
+    "bundled@3b1df064": "bundled@ba8cd665",
+}
+
+
+class VideoIndex:
+    """The moments of the videos below a folder, kept on disk. Call `update`, then `search`.
+
+    Args:
+        captioner: A `video-captioning` pipeline. By default it has the bundled model.
+        path: The index file. By default each folder and model has its own, in the Hugging Face cache.
+    """
+
+    def __init__(
+        self, folder: str | os.PathLike, captioner: Any = None, path: str | os.PathLike | None = None
+    ) -> None:
+        self.folder = Path(folder).expanduser()
+        if not self.folder.is_dir():
+            raise ValueError(f"Cannot search {folder}: it is not a folder.")
+        self.captioner = captioner or pipeline("video-captioning")
+        model, self._root = self.captioner.model, self.folder.resolve()
+        if model.config.model_type != VideoCaptioningConfig.model_type:
+            raise ValueError(f"{model.name_or_path} is a video LLM. Search needs the bundled model or one like it.")
+        model_name = INDEXED_AS.get(name := fingerprint(model), name)
+        key = hashlib.sha256(os.fsencode(f"{INDEX_VERSION} {model_name} {self._root}")).hexdigest()[:16]
+        self.path = Path(path).expanduser() if path else INDEX_FOLDER / f"{key}.sqlite"
+        self.store = IndexStore(self.path, self._root, model_name)
+        self._loaded: tuple[bytes, Catalogue] | None = None
+
+    def update(self, progress: Callable[[list[str]], Iterable[str]] = iter) -> dict[str, str]:
+        """Index the videos that are new or changed, and forget those that are gone.
+
+        Args:
+            progress: Wraps the list of files to read, as `tqdm` does.
+
+        Returns:
+            The error for each file that cannot be read. The other files are indexed all the same.
+        """
+        known, prefix_length = self.store.files(), len(os.path.join(self._root, ""))  # noqa: PTH118
+        stamps = {video[prefix_length:]: file_stamp(video) for video in find_videos(self._root)}
+        stale = [
+            name for name, stamp in stamps.items() if not (stamp and name in known and known[name].stamp == stamp)
+        ]
+        # Until a changed file is read again, search must not find what it used to show.
+        outdated = [name for name in known if name not in stamps] + [name for name in stale if name in known]
+        self.store.remove(outdated)
+        for name in progress(stale):
+            known[name] = self._index(name)
+        # Moments cost far more to make than to keep, and a drive that is away may come back.
+        if (outdated or stale) and stamps and all(known[name].content for name in stamps):
+            self.store.drop_unused()
+        return {str(self.folder / name): error for name in stamps if (error := known[name].error)}
+
+    def search(self, query: str, top_k: int = 10, moments_per_file: int = 1) -> list[dict[str, Any]]:
+        """The best moments of the `top_k` best files, as `{"file_name", "timestamp", "caption", "score"}`."""
+        check_query(query)
+        for name, count in (("top_k", top_k), ("moments_per_file", moments_per_file)):
+            if not isinstance(count, int) or count < 1:
+                raise ValueError(f"{name} must be a positive whole number, not {count!r}.")
+        catalogue = self._catalogue()
+        if not catalogue.names:
+            return []
+        self._text_tower.check_length(query)
+        vector = torch.from_numpy(query_vector(self._text_tower([query])[0], self.captioner.model.text_mean))
+        scores = (torch.from_numpy(catalogue.vectors).view(-1, len(vector)) @ vector.half()).float().numpy()
+        hits = []
+        for file in np.argsort(-np.maximum.reduceat(scores, catalogue.starts[:-1]), kind="stable")[:top_k]:
+            (name, cues), own = catalogue.file(file), scores[catalogue.starts[file] : catalogue.starts[file + 1]]
+            hits += [
+                {
+                    "file_name": str(self.folder / name),
+                    "timestamp": (cues[moment].start, cues[moment].end),
+                    "caption": cues[moment].text,
+                    "score": round(float(own[moment]), 3),
+                }
+                for moment in np.argsort(-own, kind="stable")[:moments_per_file]
+            ]
+        return hits
+
+    def _index(self, name: str) -> FileRecord:
+        path, content, moments = self.folder / name, None, None
+        stamp = file_stamp(path)
+        try:
+            with named_errors(str(path)):
+                content = _content_hash(path)
+            if not self.store.has_moments(content):
+                worker = self.captioner.captioner
+                with open_video(path) as opened, self.captioner.device_placement():
+                    moments = find_moments(worker.model, worker.processor, opened)
+                with named_errors(str(path)):
+                    if not (stamp and file_stamp(path) == stamp) and _content_hash(path) != content:
+                        raise VideoError("it changed while it was being read")
+            record = FileRecord(stamp, content)
+        except VideoError as error:
+            record, moments = FileRecord(stamp if content else None, content, str(error)), None
+        self.store.add(name, record, moments)
+        return record
+
+    def _catalogue(self) -> Catalogue:
+        revision = self.store.revision()
+        if self._loaded is None or self._loaded[0] != revision:
+            self._loaded = revision, self.store.catalogue()
+        return self._loaded[1]
+
+    @cached_property
+    def _text_tower(self) -> SentenceEncoder:
+        model = self.captioner.model
+        return SentenceEncoder(model.config, self.captioner.device, model.backbone_cache_dir)
+
+
+def check_query(query: str) -> None:
+    if not isinstance(query, str) or not query.strip():
+        raise ValueError(f"The query must be some text, not {query!r}.")
+
+
+def file_stamp(path: str | Path) -> str | None:
+    """What shows that a file is unchanged, or None if nothing does. Copying tools restore mtime, but not ctime."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (this runs for every file before every query)
+    except OSError:
+        return None
+    if abs(time.time() - status.st_ctime) < SETTLING_SECONDS:
+        return None
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _content_hash(path: Path) -> bytes:
+    if path.is_fifo() or path.is_char_device():
+        raise VideoError("it is a stream, not a file")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

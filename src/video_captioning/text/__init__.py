@@ -1,0 +1,1 @@
+"""Strings and timed text. Nothing here imports torch."""
