@@ -1,4 +1,7 @@
-"""What the reader refuses, and the error it refuses with."""
+"""The limits on inputs and options, and the errors that refuse what is past them."""
+
+from numbers import Integral
+from typing import Any
 
 MAX_PIXELS = 8192 * 8192
 MAX_DOWNLOAD_BYTES = 2 * 1024**3
@@ -9,6 +12,16 @@ MAX_REDIRECTS = 10
 
 class VideoError(ValueError):
     """An input cannot be read as a video. The message names the input and the cause."""
+
+
+def check_count(name: str, value: Any, least: int = 1, most: int | None = None) -> None:
+    """Refuse an option that is not a whole number from `least` to `most`."""
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_whole and least <= value <= (most or value)):
+        wanted = "a positive whole number" if least == 1 else f"a whole number, {least} or more"
+        raise ValueError(
+            f"{name} must be {f'a whole number from {least} to {most}' if most else wanted}, not {value!r}."
+        )
 
 
 def check_frame_size(width: int, height: int) -> None:

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature, ProcessorMixin
 
+from .limits import check_count
 from .model.features import pad_frames
 from .reader import SampledVideo, is_single_video, read_video
 from .text.sentences import as_sentence, as_target
@@ -29,8 +30,7 @@ def check_style(style: str) -> None:
 
 
 def check_num_frames(num_frames: int) -> None:
-    if not isinstance(num_frames, int) or not 1 <= num_frames <= MAX_FRAMES:
-        raise ValueError(f"num_frames must be a whole number from 1 to {MAX_FRAMES}, not {num_frames!r}.")
+    check_count("num_frames", num_frames, most=MAX_FRAMES)
 
 
 class VideoCaptioningProcessor(ProcessorMixin):

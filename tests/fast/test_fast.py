@@ -17,7 +17,7 @@ from transformers import pipeline
 from video_captioning import BUNDLED_MODEL, VideoCaptioningModel
 from video_captioning.fast.int8 import Int8Linear, has_int8_kernels
 from video_captioning.fast.mapped_weights import MappedWeights
-from video_captioning.fast.twin import Int8Twin, choose_stand_ins, fast_model, half_twin
+from video_captioning.fast.twin import Int8Twin, fast_model, frames_to_encode, half_twin
 
 needs_int8 = pytest.mark.skipif(not has_int8_kernels(), reason="needs an x86 CPU with AVX2")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -131,9 +131,9 @@ def test_only_a_frame_that_looks_the_same_stands_in():
     still = torch.rand(3, 224, 224) - 0.5
     grainy, with_ball = still + 0.02 * torch.randn_like(still), still.clone()
     with_ball[:, 100:112, 100:112] = 1
-    assert choose_stand_ins(torch.stack([still, grainy, with_ball, with_ball])).tolist() == [0, 0, 2, 2]
+    assert frames_to_encode(torch.stack([still, grainy, with_ball, with_ball])).tolist() == [0, 0, 2, 2]
     fading = torch.stack([still + 0.01 * step for step in range(60)])
-    assert (fading - fading[choose_stand_ins(fading)]).max() < 0.3
+    assert (fading - fading[frames_to_encode(fading)]).max() < 0.3
 
 
 def test_releasing_mapped_weights_never_changes_them(tmp_path):

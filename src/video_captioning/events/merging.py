@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 import torch
 from torch.nn.functional import normalize
 
+from ..limits import check_count
 from ..text.cues import Span
 from .scanning import Scan
 
@@ -21,10 +22,11 @@ RETURN_SHARE, MAX_RETURN_SECONDS = 1 / 30, 120
 
 
 def check_event_limits(min_event_duration: float | None = None, max_events: int | None = None) -> None:
-    if min_event_duration is not None and not (_is_a(min_event_duration, Real) and 0 <= min_event_duration < math.inf):
+    is_number = isinstance(min_event_duration, Real) and not isinstance(min_event_duration, bool)
+    if min_event_duration is not None and not (is_number and 0 <= min_event_duration < math.inf):
         raise ValueError(f"min_event_duration must be a number of seconds, 0 or more, not {min_event_duration!r}.")
-    if max_events is not None and not (_is_a(max_events, Integral) and max_events >= 1):
-        raise ValueError(f"max_events must be a positive whole number, not {max_events!r}.")
+    if max_events is not None:
+        check_count("max_events", max_events)
 
 
 def coarseness(duration: float) -> float:
@@ -84,7 +86,3 @@ def _new_views(looks: np.ndarray, starts: np.ndarray, ends: np.ndarray, duration
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:
     return float(first @ second / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-9))
-
-
-def _is_a(value: object, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)

@@ -70,7 +70,7 @@ def _state(weights: dict[str, Tensor]) -> list[Any]:
 
 
 class Twin(VideoCaptioningModel):
-    """Runs like the model that it was made from, but cannot stand in for it on disk."""
+    """Runs like the model that it was made from, but cannot be saved."""
 
     def save_pretrained(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise ValueError("The result of fast_model() only runs. Save the model that it was made from.")
@@ -92,7 +92,7 @@ class Int8Twin(Twin):
         videos = []
         for padded, is_real in zip(pixel_values, frame_mask, strict=True):
             frames = padded[is_real]
-            encoded, rows = choose_stand_ins(frames).unique(return_inverse=True)
+            encoded, rows = frames_to_encode(frames).unique(return_inverse=True)
             videos.append(self.encode(frames[encoded])[rows])
         return videos
 
@@ -150,13 +150,13 @@ def _start_twin(model: VideoCaptioningModel, twin_class: type[Twin]) -> VideoCap
     return twin
 
 
-def choose_stand_ins(pixel_values: Tensor) -> Tensor:
+def frames_to_encode(pixel_values: Tensor) -> Tensor:
     """For each of a video's frames, the index of the frame to encode in its place: the last one encoded, or itself.
 
     The cell that changed most decides, so that a small thing that moves in a still scene is seen.
     """
-    stand_ins = [0]
+    encoded = [0]
     for index in range(1, len(pixel_values)):
-        changes = adaptive_avg_pool2d((pixel_values[index] - pixel_values[stand_ins[-1]]).abs_(), CELLS).mean(dim=0)
-        stand_ins.append(stand_ins[-1] if changes.max() <= MAX_CHANGE else index)
-    return torch.tensor(stand_ins)
+        changes = adaptive_avg_pool2d((pixel_values[index] - pixel_values[encoded[-1]]).abs_(), CELLS).mean(dim=0)
+        encoded.append(encoded[-1] if changes.max() <= MAX_CHANGE else index)
+    return torch.tensor(encoded)

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-Result = TypeVar("Result")
+Item = TypeVar("Item")
 # Each holds a decoder's reference frames, which are 100 MB or more at 4K.
 DEFAULT_WORKERS = min(max((os.cpu_count() or 1) // 2, 1), 8)
 
 
-def read_ahead(read: Callable[[Any], Result], videos: Iterable[Any], workers: int, ahead: int) -> Iterator[Result]:
+def read_ahead(read: Callable[[Any], Item], videos: Iterable[Any], workers: int, ahead: int) -> Iterator[Item]:
     """`map(read, videos)`, with `workers` threads reading up to `ahead` more. An error comes at its video's place."""
     if not workers:
         yield from map(read, videos)
         return
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Future[Item]] = deque()
     threads = ThreadPoolExecutor(workers, "read-video")
     try:
         for video in videos:

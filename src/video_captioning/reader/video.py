@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from typing import IO, Any, TypeAlias
 
 import av
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from ..limits import VideoError
+from ..limits import VideoError, check_count
 from .decoding import FileClip
 from .images import FrameClip, ImageClip, is_frame, open_image
 from .packets import KeyedTimeline
@@ -174,18 +173,16 @@ def _open_clip(video: VideoInput, stack: ExitStack) -> tuple[Clip, IO[bytes] | N
 
 
 def _check_sampling(num_frames: int, size: tuple[int, int] | None) -> None:
-    if not _is_positive_integer(num_frames):
-        raise ValueError(f"num_frames must be a positive integer, got {num_frames!r}")
-    if size is not None and not (np.shape(size) == (2,) and all(map(_is_positive_integer, size))):
-        raise ValueError(f"size must be a (width, height) pair of positive integers, got {size!r}")
-
-
-def _is_positive_integer(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
+    check_count("num_frames", num_frames)
+    if size is not None:
+        if np.shape(size) != (2,):
+            raise ValueError(f"size must be a (width, height) pair, not {size!r}.")
+        for side in size:
+            check_count("Each side of size", side)
 
 
 def sample_near_keyframes(opened: OpenedVideo, num_frames: int, size: tuple[int, int]) -> SampledVideo:
-    """As `opened.sample`, but from 720p up a nearby keyframe, which decodes alone, stands in for a midpoint."""
+    """As `opened.sample`, but from 720p up a nearby keyframe, which decodes alone, replaces a midpoint."""
     timeline = opened.timeline
     if not isinstance(timeline, KeyedTimeline) or len(timeline.starts) <= num_frames:
         return opened.sample(num_frames, size)

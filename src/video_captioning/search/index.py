@@ -14,6 +14,7 @@ from huggingface_hub.constants import HF_ASSETS_CACHE
 from transformers import pipeline
 
 from ..configuration_video_captioning import VideoCaptioningConfig
+from ..limits import check_count
 from ..model.fingerprint import fingerprint
 from ..model.text_tower import SentenceEncoder
 from ..reader import VideoError, named_errors, open_video
@@ -84,9 +85,8 @@ class VideoIndex:
     def search(self, query: str, top_k: int = 10, moments_per_file: int = 1) -> list[dict[str, Any]]:
         """The best moments of the `top_k` best files, as `{"file_name", "timestamp", "caption", "score"}`."""
         check_query(query)
-        for name, count in (("top_k", top_k), ("moments_per_file", moments_per_file)):
-            if not isinstance(count, int) or count < 1:
-                raise ValueError(f"{name} must be a positive whole number, not {count!r}.")
+        check_count("top_k", top_k)
+        check_count("moments_per_file", moments_per_file)
         catalogue = self._catalogue()
         if not catalogue.names:
             return []

@@ -13,6 +13,7 @@ from transformers.trainer import TRAINER_STATE_NAME
 
 from ..bundled import locate_model
 from ..configuration_video_captioning import VideoCaptioningConfig
+from ..limits import check_count
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from .cache import FeatureCache, digest
@@ -124,8 +125,7 @@ def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
         if settings.get(key):
             raise ValueError(f"Stage {name} cannot use {key}: {reason}.")
     for key in ("max_steps", "per_device_train_batch_size", "gradient_accumulation_steps"):
-        if not isinstance(count := settings.get(key, 1), int) or count < 1:
-            raise ValueError(f"In stage {name}, {key} must be a positive whole number, not {count!r}.")
+        check_count(f"In stage {name}, {key}", settings.get(key, 1))
     on_cpu = settings.get("use_cpu") or not torch.accelerator.is_available()
     defaults = {
         "seed": recipe.seed,
