@@ -18,10 +18,9 @@ def check_count(name: str, value: Any, least: int = 1, most: int | None = None) 
     """Refuse an option that is not a whole number from `least` to `most`."""
     is_whole = isinstance(value, Integral) and not isinstance(value, bool)
     if not (is_whole and least <= value <= (most or value)):
-        wanted = "a positive whole number" if least == 1 else f"a whole number, {least} or more"
-        raise ValueError(
-            f"{name} must be {f'a whole number from {least} to {most}' if most else wanted}, not {value!r}."
-        )
+        unbounded = "a positive whole number" if least == 1 else f"a whole number, {least} or more"
+        wanted = f"a whole number from {least} to {most}" if most else unbounded
+        raise ValueError(f"{name} must be {wanted}, not {value!r}.")
 
 
 def check_frame_size(width: int, height: int) -> None:
