@@ -19,7 +19,7 @@ from transformers import pipeline
 
 from video_captioning.annotations.captions import find_metadata, read_captions
 from video_captioning.annotations.files import find_video_files
-from video_captioning.annotations.timelines import read_timelines
+from video_captioning.annotations.timed import read_timed_annotations
 from video_captioning.backends.request import EVENT_METHODS
 from video_captioning.metrics import cider
 from video_captioning.metrics.bootstrap import ClipStatistics
@@ -125,7 +125,7 @@ def joined_table(captioner: Any, folder: Path, limit: int, methods: Sequence[str
 
 def timed_table(captioner: Any, annotations: Path, limit: int, methods: Sequence[str]) -> list[list[str]]:
     """There are as many equal parts as the videos have annotated events, on average."""
-    timelines = dict(list(read_timelines(annotations).items())[:limit])
+    timelines = dict(list(read_timed_annotations(annotations).items())[:limit])
     truth = [timeline.events for timeline in timelines.values()]
     counts = sorted({1, round(mean(len({(cue.start, cue.end) for cue in cues}) for cues in truth))})
     found: dict[str, list[list[Cue]]] = {name: [] for name in (*methods, *map(_parts_name, counts))}

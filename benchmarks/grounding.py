@@ -11,7 +11,7 @@ import numpy as np
 from transformers import pipeline
 
 from video_captioning.bundled import BUNDLED_NAME, locate_model
-from video_captioning.grounding.boxes import Grounder, Region
+from video_captioning.grounding.boxes import GroundedPhrase, Grounder
 from video_captioning.metrics import chair
 from video_captioning.metrics.bootstrap import ClipStatistics
 from video_captioning.text.phrases import Phrase, find_phrases
@@ -32,7 +32,7 @@ class Mention(NamedTuple):
     overlaps: bool = False
 
 
-def judge(phrase: Phrase, region: Region | None, boxes: np.ndarray, picture_area: int) -> Mention:
+def judge(phrase: Phrase, region: GroundedPhrase | None, boxes: np.ndarray, picture_area: int) -> Mention:
     """Any object with the label will do. A plural may also overlap the box around them all."""
     is_large = area(boxes).max() > LARGE_SHARE * picture_area
     if region is None:
@@ -58,10 +58,10 @@ class Picture:
         self.video = captioner.processor.read(row["path"])
         self.encoded = ground.model.encode(captioner.processor.to_pixels(self.video.frames))
 
-    def named(self, captions: Sequence[str]) -> Iterator[tuple[str, Phrase, Region | None]]:
+    def named(self, captions: Sequence[str]) -> Iterator[tuple[str, Phrase, GroundedPhrase | None]]:
         """Each phrase that ends in a name of a COCO label, with that label and its region."""
         for caption in captions:
-            regions = {found.phrase: found.region for found in self.ground(caption, self.video, self.encoded)}
+            regions = {found.phrase: found.grounded for found in self.ground(caption, self.video, self.encoded)}
             for phrase in find_phrases(caption, self.ground.vocabulary):
                 labels = chair.named_objects(phrase.text)
                 if labels and labels != chair.named_objects(" ".join(phrase.words[:-1])):

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from video_captioning import BUNDLED_MODEL, VideoCaptioningModel, VideoCaptioningProcessor
-from video_captioning.annotations.timelines import read_timelines
+from video_captioning.annotations.timed import read_timed_annotations
 from video_captioning.fast import fast_model
 from video_captioning.generation.writing import write_captions
 from video_captioning.metrics.scoring import score_captions
@@ -21,7 +21,9 @@ def main() -> None:
     parser.add_argument("--subset", default="test")
     parser.add_argument("--model", default=BUNDLED_MODEL)
     args = parser.parse_args()
-    timelines = [timeline for timeline in read_timelines(args.timelines).values() if timeline.subset == args.subset]
+    timelines = [
+        timeline for timeline in read_timed_annotations(args.timelines).values() if timeline.subset == args.subset
+    ]
     events = [(event, timeline.speech) for timeline in timelines for event in timeline.events]
     said = [spoken_between(speech, event.start, event.end) for event, speech in events]
 

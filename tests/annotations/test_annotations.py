@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from video_captioning.annotations.captions import AnnotationError, is_caption_file, read_captions
+from video_captioning.annotations.captions import is_caption_file, read_captions
+from video_captioning.text.files import TextFileError
 
 EXPECTED = {"clips/a.mp4": ["A man fries shrimp, then eats.", "A café opens."], "b.mp4": ['A sign says "stop".']}
 CSV = """file_name,caption
@@ -33,6 +34,9 @@ SAVED_OTHERWISE = {
     "spaces after commas": CSV.replace("name,", "name, ").replace("mp4,", "mp4, "),
     "header spelling": CSV.replace("file_name,caption", '"File Name","TEXT"'),
     "bom and crlf": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "excel on windows": CSV.replace("\n", "\r\n").encode("cp1252"),
+    "excel's unicode text": CSV.replace("name,", "name\t").replace("mp4,", "mp4\t").encode("utf-16"),
+    "json from powershell": JSONL.encode("utf-16"),
     "empty rows": CSV.replace("\n", "\n,\n\n"),
     "title": "My captions, checked\n\n" + CSV,
     "joined files": CSV.replace("b.mp4", "file_name,caption\nb.mp4"),
@@ -60,7 +64,6 @@ def test_files_as_people_save_them(tmp_path, text):
         ("file_name,caption\n,A dog\n", "line 2: file_name must be"),
         ("file_name,captions\na.mp4,['A dog' 'A cat']\n", "line 2: the caption is a list written as text"),
         ("file_name,caption,text\na.mp4,A dog,Woof\n", "line 2: the row has both caption and text"),
-        (CSV.encode("cp1252"), "line 4: the text is not UTF-8"),
         (JSONL + '{"file_name": "c.mp4",}', "line 3: invalid JSON"),
         (JSONL + '["c.mp4", "A dog"]', "line 3: each line must hold one JSON object"),
         ('{"caption": "A dog"}', "line 1: the row has no file_name"),
@@ -69,7 +72,7 @@ def test_files_as_people_save_them(tmp_path, text):
     ],
 )
 def test_errors_name_the_file_line_and_cause(tmp_path, text, message):
-    with pytest.raises(AnnotationError, match=rf"captions\.txt.*{message}"):
+    with pytest.raises(TextFileError, match=rf"captions\.txt.*{message}"):
         read_captions(write(tmp_path / "captions.txt", text))
 
 
@@ -79,13 +82,13 @@ def test_empty_captions_can_be_allowed(tmp_path):
 
 
 def test_a_folder_needs_exactly_one_metadata_file(tmp_path):
-    with pytest.raises(AnnotationError, match="no such file or folder"):
+    with pytest.raises(TextFileError, match="no such file or folder"):
         read_captions(tmp_path / "absent")
-    with pytest.raises(AnnotationError, match=r"no metadata\.jsonl or metadata\.csv"):
+    with pytest.raises(TextFileError, match=r"no metadata\.jsonl or metadata\.csv"):
         read_captions(tmp_path)
     write(tmp_path / "metadata.csv", CSV)
     write(tmp_path / "metadata.jsonl", JSONL)
-    with pytest.raises(AnnotationError, match="name the file to use"):
+    with pytest.raises(TextFileError, match="name the file to use"):
         read_captions(tmp_path)
 
 
@@ -118,7 +121,7 @@ def test_msr_vtt_by_split(tmp_path):
     assert read_captions(path, split="validation") == read_captions(path, split="validate") == validation
     assert read_captions(path, split="all") == train | validation
     for split in (None, "test"):
-        with pytest.raises(AnnotationError, match="the choices are train, validate, all"):
+        with pytest.raises(TextFileError, match="the choices are train, validate, all"):
             read_captions(path, split=split)
 
 
@@ -138,7 +141,7 @@ def test_msvd_with_and_without_split_lists(tmp_path, name, text):
     (tmp_path / "xyz_0_7.mp4").touch()
     dog, cat = {"-aB_c_5_15.avi": ["a dog runs", "a puppy, small, plays"]}, {"xyz_0_7.mp4": ["a cat sleeps"]}
     assert read_captions(path) == read_captions(path, split="train") == dog | cat
-    with pytest.raises(AnnotationError, match="no video is in the split 'test'"):
+    with pytest.raises(TextFileError, match="no video is in the split 'test'"):
         read_captions(path, split="test")
     write(tmp_path / "train_list.txt", "-aB_c_5_15\n")
     write(tmp_path / "test_list.txt", "xyz_0_7.avi\n")
@@ -158,7 +161,7 @@ def test_msvd_with_and_without_split_lists(tmp_path, name, text):
     ],
 )
 def test_benchmark_errors_name_the_cause(tmp_path, name, text, message):
-    with pytest.raises(AnnotationError, match=message):
+    with pytest.raises(TextFileError, match=message):
         read_captions(write(tmp_path / name, text))
 
 

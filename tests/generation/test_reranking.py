@@ -13,7 +13,7 @@ from video_captioning.cli.main import main
 from video_captioning.generation.detail import detail_options
 from video_captioning.generation.reranking import Reranker
 from video_captioning.model.rivals import SHARPNESS, Rivals
-from video_captioning.text.words import names_origin
+from video_captioning.text.words import names_race_or_nationality
 from video_captioning.training.run import train
 
 
@@ -120,8 +120,8 @@ def test_rows_record_the_beams_that_were_searched(folder, clips, capsys, flags, 
 def test_origins_are_found_only_before_people():
     assert all(
         map(
-            names_origin,
+            names_race_or_nationality,
             ["An Asian man waves.", "two black women", "An African American singer", "an Indian young chef"],
         )
     )
-    assert not any(map(names_origin, ["A man in a black shirt.", "Chinese food", "a white mannequin"]))
+    assert not any(map(names_race_or_nationality, ["A man in a black shirt.", "Chinese food", "a white mannequin"]))

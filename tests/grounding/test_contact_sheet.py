@@ -8,8 +8,8 @@ from PIL import ImageColor
 from tiny import colour_frames
 from torch.nn.functional import normalize
 
-from video_captioning.grounding.boxes import Box, Evidence, Region
-from video_captioning.grounding.contact_sheet import COLOURS, MAX_PANELS, WIDTH, Panel, clock, draw_sheet
+from video_captioning.grounding.boxes import Box, Evidence, GroundedPhrase
+from video_captioning.grounding.contact_sheet import COLOURS, MAX_PANELS, WIDTH, Panel, draw_sheet
 from video_captioning.model.features import pad_frames
 from video_captioning.reader import SampledVideo
 from video_captioning.text.phrases import Phrase
@@ -19,7 +19,7 @@ TALLEST_PANEL = 1900
 
 def make_panel(caption="A dog", frames=2, words=1, size=(640, 480), box=None):
     video = SampledVideo(np.zeros((frames, 8, 8, 3), np.uint8), tuple(range(frames)), frames, *size)
-    region = Region(caption, 0, 0.9, box or Box(0, 0, *size))
+    region = GroundedPhrase(caption, 0, 0.9, box or Box(0, 0, *size))
     evidence = Evidence(Phrase(caption, 0, (), ""), 0, torch.eye(4), 0.9, region)
     return Panel(caption, "", video, [1 / frames] * frames, video, [evidence] * words)
 
@@ -77,7 +77,3 @@ def test_frame_attention_is_what_the_model_computes(captioner):
     first, second, third, early, late = weights[0].tolist()
     expected = [[first + early / 2, second + early / 2 + late / 2, third + late / 2], [1, 0, 0]]
     torch.testing.assert_close(fusion.frame_attention(frames, mask), torch.tensor(expected))
-
-
-def test_times_round_up_into_the_next_minute():
-    assert [clock(seconds) for seconds in (3.04, 59.97, 3725)] == ["0:03.0", "1:00.0", "62:05.0"]

@@ -43,7 +43,7 @@ def regions_of(captioner, caption, frames):
     video = processor.read(frames)
     with torch.no_grad():
         found = Grounder(model, processor.tokenizer)(caption, video, model.encode(processor.to_pixels(video.frames)))
-    return {evidence.phrase.text: evidence.region for evidence in found if evidence.region}
+    return {evidence.phrase.text: evidence.grounded for evidence in found if evidence.grounded}
 
 
 def centre(region):

@@ -1,5 +1,6 @@
 import io
 import re
+import time
 from itertools import accumulate, pairwise
 
 import av
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from video_captioning.text import subtitles
 from video_captioning.text.chapters import MAX_TITLE_LENGTH, to_chapters
-from video_captioning.text.cues import Cue
+from video_captioning.text.cues import Cue, format_time
 from video_captioning.text.subtitles import read_subtitles, to_srt, to_vtt
 
 SRT = """1
@@ -68,6 +69,8 @@ SAVED_AS = {
     "bom-crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "cr": lambda text: text.replace("\n", "\r").encode(),
+    "cr-cr-lf": lambda text: text.replace("\n", "\r\r\n").encode(),
+    "windows-1252": lambda text: text.replace("♪ la la la ♪", "").encode("cp1252"),
     "padded": lambda text: ("\n" + text.replace("\n", " \n") + "\n\n").encode(),
     "no-last-newline": lambda text: text.rstrip().encode(),
 }
@@ -114,16 +117,55 @@ def test_a_file_without_cues_has_no_speech(tmp_path, content):
     ("content", "cause"),
     [
         (b"my notes", "not an SRT or WebVTT file"),
-        (SRT.encode("cp1252", "ignore"), "save it as UTF-8"),
-        (b"1\n00:00:01,000 --> soon\nHello", "line 2 is not a timing"),
-        (b"1\n00:00:03,000 --> 00:00:02,000\nHello", "line 2 ends before it starts"),
+        (b"1\n00:00:01,000 --> soon\nHello", "line 2: the timing is"),
+        (b"1\n00:00:03,000 --> 00:00:02,000\nHello", "line 2: the cue ends before it starts"),
         (b"\n" * 1001, "over the limit of 1,000 bytes"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, monkeypatch, content, cause):
     monkeypatch.setattr(subtitles, "MAX_SUBTITLE_BYTES", 1000)
-    with pytest.raises(ValueError, match=rf"talk\.srt: .*{cause}"):
+    with pytest.raises(ValueError, match=rf"talk\.srt.*{cause}"):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "timing",
+    [
+        "-1:58:00,300 --> -1:58:03,540",
+        "00:00:05,000 --> 00:00:04,900",
+        "00:00:05,000 --> soon",
+        "NaN:NaN:NaN,NaN --> 00:00:06,000",
+        "00:00:-5,000 --> 00:00:06,000",
+    ],
+)
+def test_a_bad_cue_costs_only_itself(tmp_path, caplog, timing):
+    text = SRT.replace("\n3\n", f"\n3\n{timing}\nnever said\n\n4\n")
+    assert read(tmp_path, text.encode()) == SAID
+    assert "talk.srt: left out 1 of 4 cues. On line 11" in caplog.text
+
+
+@pytest.mark.parametrize("text", [SRT, VTT], ids=["srt", "vtt"])
+@pytest.mark.parametrize("filler", ["\n", " \n", "\r", "\xa0\n", " ", "(", "<", "-", "[\n"])
+def test_long_runs_take_no_time(tmp_path, text, filler):
+    start = time.process_time()
+    assert read(tmp_path, f"{text}{filler * 200_000}".encode())[0] == SAID[0]
+    assert time.process_time() - start < 5
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 10**8), st.integers(1, 10**5)), max_size=5), st.sampled_from([to_srt, to_vtt])
+)
+def test_written_times_are_read_back(tmp_path_factory, spans, write):
+    events = [(start / 1000, (start + length) / 1000, f"cue {n}") for n, (start, length) in enumerate(spans)]
+    cues = read(tmp_path_factory.getbasetemp(), write(chunks_of(*events)).encode())
+    assert cues == sorted(Cue(*event) for event in events)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "shown"), [(0, "0:00.0"), (7.6, "0:07.6"), (59.97, "0:59.9"), (754, "12:34.0"), (3723.3, "1:02:03.3")]
+)
+def test_a_time_is_rounded_down_as_a_player_shows_it(seconds, shown):
+    assert (format_time(seconds, tenths=True), format_time(seconds)) == (shown, shown[:-2])
 
 
 @pytest.mark.parametrize("write", [to_srt, to_vtt])

@@ -8,8 +8,11 @@ import zipfile
 import datasets
 import pytest
 
+from video_captioning.annotations.timed import TimedAnnotation
+from video_captioning.text.cues import Cue
 from video_captioning.training.cache import FeatureCache
 from video_captioning.training.embedding import Embedder
+from video_captioning.training.groups import Group, fingerprint_text
 from video_captioning.training.recipe import Source
 from video_captioning.training.sources import load_groups
 
@@ -87,3 +90,15 @@ def test_a_dataset_may_keep_its_videos_as_bytes_or_in_an_archive(tmp_path, load,
     ]
     datasets.Dataset.from_dict({"video": cells, "caption": list(CAPTIONS.values())}).to_parquet(tmp_path / "a.parquet")
     assert load("a.parquet") == expected
+
+
+def test_a_group_keeps_the_fingerprint_that_stopped_runs_hold():
+    annotation = TimedAnnotation(9.0, [Cue(0.0, 1.5, "it's"), Cue(2.0, 3.0, "b")], subset="dev")
+    assert fingerprint_text(Group(["it's"], b"k", timeline=annotation)) == (
+        """Group(captions=["it's"], video_key=b'k', sentence_keys=(), triplets=(), timeline=Timeline(duration=9.0, """
+        """events=[Cue(start=0.0, end=1.5, text="it's"), Cue(start=2.0, end=3.0, text='b')], """
+        """speech=[], subset='dev'))"""
+    )
+    assert fingerprint_text(Group(["a"], sentence_keys=[b"k"], triplets=[["a", "b", ""]])) == (
+        "Group(captions=['a'], video_key=None, sentence_keys=[b'k'], triplets=[['a', 'b', '']], timeline=None)"
+    )

@@ -3,10 +3,10 @@ import json
 
 import pytest
 
-from video_captioning.annotations.captions import AnnotationError
 from video_captioning.generation.triplets import Triplet
 from video_captioning.metrics.triplet_accuracy import commonest_parts, triplet_accuracy
 from video_captioning.metrics.wordnet import DEBIAN_WORDNET, NOUN, open_wordnet, wu_palmer
+from video_captioning.text.files import TextFileError
 from video_captioning.text.lexicon import PACKAGED_LEXICON, read_lexicon
 from video_captioning.training.triplet_mining import (
     count_triplets,
@@ -85,7 +85,7 @@ def test_the_sample_follows_shares_and_leaves_out_coarse_sentences(tmp_path):
 @pytest.mark.parametrize("content", [b"{", b'{"text": 1}', b"[]", b"", b'{"text": "caf\xe9"}'])
 def test_a_bad_corpus_is_named(tmp_path, content):
     (tmp_path / "corpus.jsonl").write_bytes(content)
-    with pytest.raises(AnnotationError, match=r"corpus\.jsonl"):
+    with pytest.raises(TextFileError, match=r"corpus\.jsonl"):
         sample_corpus(tmp_path / "corpus.jsonl", {}, 1)
 
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..text.files import TextFileError, read_text
 from .files import (
-    AnnotationError,
     find_video_files,
     format_suffix,
     ids_in_split,
@@ -15,7 +15,6 @@ from .files import (
     opening_keys,
     parse_objects,
     read_opening,
-    read_text,
     reading_record,
     tidy_text,
 )
@@ -57,7 +56,7 @@ def read_benchmark_captions(path: Path, split: str | None) -> dict[str, list[str
     for video_id, caption in usable:
         captions.setdefault(video_id, []).append(caption)
     if not captions:
-        raise AnnotationError(path, "the file holds no English captions")
+        raise TextFileError(path, "the file holds no English captions")
     if len(usable) < len(sentences):
         logger.warning("%s: left out %d rows with no caption or no clip.", path, len(sentences) - len(usable))
 
@@ -86,7 +85,7 @@ def _msvd_lines(path: Path, text: str) -> Iterator[tuple[str, str]]:
     for line, content in _text_lines(text):
         match = _MSVD_LINE.fullmatch(content)
         if match is None:
-            raise AnnotationError(path, "expected a clip's name, as in ID_START_END, and then its caption", line)
+            raise TextFileError(path, "expected a clip's name, as in ID_START_END, and then its caption", line)
         yield match[1], match[2] or ""
 
 
@@ -105,7 +104,7 @@ def _msvd_table(path: Path, text: str) -> Iterator[tuple[str, str]]:
         # pandas writes these whole numbers as 5.0 once any of them is missing. 5.000 could be a thousand times that.
         seconds = [re.sub(r"[.,]00?$", "", cell) for cell in (start, end)]
         if not all(cell.isdecimal() for cell in seconds if cell):
-            raise AnnotationError(path, f"Start and End must be whole seconds, not {start!r} and {end!r}", line)
+            raise TextFileError(path, f"Start and End must be whole seconds, not {start!r} and {end!r}", line)
         yield "_".join([video, *(str(int(cell)) for cell in seconds)]) if video and start and end else "", caption
 
 

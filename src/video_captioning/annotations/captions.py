@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..text.files import TextFileError, read_text
 from .benchmarks import is_benchmark_file, read_benchmark_captions
-from .files import AnnotationError, format_suffix, ids_in_split, opening_keys, read_text, tidy_text
+from .files import format_suffix, ids_in_split, opening_keys, tidy_text
 from .tables import Row, column_name, find_header, table_rows
 
 METADATA_NAMES = ("metadata.jsonl", "metadata.csv")
@@ -45,23 +46,23 @@ def read_captions(path: Path, *, split: str | None = None, allow_empty: bool = F
         try:
             captions.setdefault(_file_name(fields), []).extend(_captions(fields, allow_empty))
         except ValueError as error:
-            raise AnnotationError(path, str(error), line) from error
+            raise TextFileError(path, str(error), line) from error
     if not captions:
-        raise AnnotationError(path, "the file holds no captions")
+        raise TextFileError(path, "the file holds no captions")
     return {name: captions[name] for name in ids_in_split(path, dict.fromkeys(captions), split)}
 
 
 def find_metadata(path: Path) -> Path:
     """Return a videofolder's caption file, or `path` if it is a file. File names are relative to its folder."""
     if not path.exists():
-        raise AnnotationError(path, "no such file or folder")
+        raise TextFileError(path, "no such file or folder")
     if not path.is_dir():
         return path
     found = [child for child in path.iterdir() if child.name.lower() in METADATA_NAMES]
     if not found:
-        raise AnnotationError(path, f"the folder has no {' or '.join(METADATA_NAMES)}")
+        raise TextFileError(path, f"the folder has no {' or '.join(METADATA_NAMES)}")
     if len(found) > 1:
-        raise AnnotationError(path, f"the folder has both {' and '.join(METADATA_NAMES)}; name the file to use")
+        raise TextFileError(path, f"the folder has both {' and '.join(METADATA_NAMES)}; name the file to use")
     return found[0]
 
 
@@ -73,16 +74,16 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
             record = json.loads(content)
         except json.JSONDecodeError as error:
             cause = f"invalid JSON at column {error.colno} ({error.msg}); each line must hold one whole object"
-            raise AnnotationError(path, cause, line) from error
+            raise TextFileError(path, cause, line) from error
         if not isinstance(record, dict):
-            raise AnnotationError(path, "each line must hold one JSON object, with file_name and caption", line)
+            raise TextFileError(path, "each line must hold one JSON object, with file_name and caption", line)
         yield line, [(column_name(key), value) for key, value in record.items()]
 
 
 def _table_rows(path: Path, text: str) -> Iterator[Row]:
     header = find_header(text, lambda columns: "file_name" in columns and not set(columns).isdisjoint(CAPTION_COLUMNS))
     if header is None:
-        raise AnnotationError(path, f"no header row with file_name and one of {', '.join(CAPTION_COLUMNS)}")
+        raise TextFileError(path, f"no header row with file_name and one of {', '.join(CAPTION_COLUMNS)}")
     return table_rows(path, text, header)
 
 

@@ -1,47 +1,26 @@
-"""What every annotation reader needs: the file's text, its JSON, errors that name it, and the videos it refers to."""
+"""What every annotation reader needs: a file's layout, its JSON, its splits and the videos that it refers to."""
 
-import gzip
 import json
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..reader.folders import find_videos, is_video_name
+from ..text.files import TextFileError, read_bytes, read_text, with_line_feeds
 
-MAX_BYTES = 2**30
 # Enough of a file's start to tell its layout.
 OPENING_BYTES = 2**18
 _NOT_SPACE = re.compile(r"\S")
 _SPLIT_LIST = re.compile(r"(train|val|dev|test)_(?:id|list)\.txt")
 
 
-class AnnotationError(ValueError):
-    """An annotation file that cannot be used; the message names the file, the line and the cause."""
-
-    def __init__(self, path: Path, cause: str, line: int | None = None) -> None:
-        super().__init__(f"{path}: {cause}" if line is None else f"{path}, line {line}: {cause}")
-
-
-def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, gzipped if its name says so, with every line ending in a line feed."""
-    content = _read_bytes(path, MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise AnnotationError(path, f"the text is larger than the limit of {MAX_BYTES // 2**20} MiB; split the file")
-    try:
-        return _with_line_feeds(content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise AnnotationError(path, "the text is not UTF-8; save the file as UTF-8", line) from error
-
-
 def read_opening(path: Path) -> str:
-    """The start of a file as text, or nothing for a path that is not a file."""
-    content = _read_bytes(path, OPENING_BYTES) if path.is_file() else b""
-    return _with_line_feeds(content.decode("utf-8-sig", errors="replace"))
+    """The ASCII characters at the start of a file, which tell its layout in any encoding. A folder has none."""
+    content = read_bytes(path, OPENING_BYTES) if path.is_file() else b""
+    return with_line_feeds(content.replace(b"\0", b"").decode("ascii", errors="ignore"))
 
 
 def opening_keys(path: Path) -> set[str]:
@@ -62,9 +41,9 @@ def json_values(path: Path, text: str) -> Iterator[Any]:
         try:
             value, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            raise AnnotationError(path, f"invalid JSON at column {error.colno} ({error.msg})", error.lineno) from error
+            raise TextFileError(path, f"invalid JSON at column {error.colno} ({error.msg})", error.lineno) from error
         except RecursionError as error:
-            raise AnnotationError(path, "the JSON is nested too deeply") from error
+            raise TextFileError(path, "the JSON is nested too deeply") from error
         yield value
 
 
@@ -81,7 +60,7 @@ def reading_record(path: Path, record: str) -> Iterator[None]:
         yield
     except (KeyError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-        raise AnnotationError(path, f"{record}: {cause}") from error
+        raise TextFileError(path, f"{record}: {cause}") from error
 
 
 def tidy_text(text: str) -> str:
@@ -137,12 +116,8 @@ def ids_in_split(path: Path, splits: Mapping[str, str | None], split: str | None
     chosen = [video_id for video_id, name in splits.items() if name and _split_name(name) == _split_name(split)]
     if not chosen:
         problem = "choose a split" if split is None else f"no video is in the split {split!r}"
-        raise AnnotationError(path, f"{problem}; the choices are {', '.join([*present, 'all'])}")
+        raise TextFileError(path, f"{problem}; the choices are {', '.join([*present, 'all'])}")
     return chosen
-
-
-def _with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _split_name(spelling: str | None) -> str:
@@ -152,13 +127,3 @@ def _split_name(spelling: str | None) -> str:
 
 def _without_suffix(name: str) -> str:
     return name.rpartition(".")[0] if is_video_name(Path(name).name) else name
-
-
-def _read_bytes(path: Path, limit: int) -> bytes:
-    if not path.is_file():
-        raise AnnotationError(path, "this is a folder; name the file" if path.is_dir() else "no such file or folder")
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            return file.read(limit)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise AnnotationError(path, f"the gzip data is damaged ({error})") from error

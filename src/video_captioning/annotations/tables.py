@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .files import AnnotationError
+from ..text.files import TextFileError
 
 _DELIMITERS = ",;\t|"
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
@@ -42,13 +42,13 @@ def table_rows(path: Path, text: str, header: Header) -> Iterator[Row]:
         for cells in reader:
             if any(cell.strip() for cell in cells[len(columns) :]):
                 cause = f"more cells than the header has; put a caption that contains {delimiter!r} in double quotes"
-                raise AnnotationError(path, cause, line)
+                raise TextFileError(path, cause, line)
             repeats_header = list(map(column_name, cells)) == columns
             if any(cell.strip() for cell in cells) and not repeats_header:
                 yield line, list(zip(columns, map(_unguarded, cells), strict=False))
             line = header_line + reader.line_num + 1
     except csv.Error as error:
-        raise AnnotationError(path, f"unbalanced double quotes ({error})", line) from error
+        raise TextFileError(path, f"unbalanced double quotes ({error})", line) from error
 
 
 def column_name(spelling: str) -> str:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from ..events.narration import BATCH_EVENTS
-from ..grounding.boxes import Evidence, Grounder, Region
-from ..grounding.contact_sheet import MAX_PANELS, Panel, clock, draw_sheet
+from ..grounding.boxes import Evidence, GroundedPhrase, Grounder
+from ..grounding.contact_sheet import MAX_PANELS, Panel, draw_sheet
 from ..model.features import EncodedFrames, pad_frames
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from ..progress import progress_bar
 from ..reader import OpenedVideo, SampledVideo
 from ..reader.timeline import Timeline
-from ..text.cues import Span
+from ..text.cues import Span, format_time
 from .request import Request
 from .results import Result
 
@@ -86,8 +86,8 @@ class Explainer:
         return self.model.fusion.frame_attention(*pad_frames([encoded.frames]), encoded.regions[None])[0].tolist()
 
 
-def _regions(found: Sequence[Evidence]) -> list[Region]:
-    return [evidence.region for evidence in found if evidence.region]
+def _regions(found: Sequence[Evidence]) -> list[GroundedPhrase]:
+    return [evidence.grounded for evidence in found if evidence.grounded]
 
 
 def _span(chunk: Result) -> Span:
@@ -96,5 +96,7 @@ def _span(chunk: Result) -> Span:
 
 
 def _note(result: Result) -> str:
-    when = "From {} to {}. ".format(*map(clock, result.timestamp)) if result.timestamp else ""
+    when = ""
+    if result.timestamp:
+        when = "From {} to {}. ".format(*(format_time(time, tenths=True) for time in result.timestamp))
     return f"{when}Confidence {result.score:.0%}."

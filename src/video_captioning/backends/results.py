@@ -8,7 +8,7 @@ from PIL import Image
 
 from ..events.narration import Narration
 from ..generation.triplets import Triplet
-from ..grounding.boxes import Region
+from ..grounding.boxes import GroundedPhrase
 from ..reader import SampledVideo
 
 
@@ -28,7 +28,7 @@ class Result:
     score: float
     timestamp: tuple[float, float] | None = None
     chunks: Sequence["Result"] | None = None
-    regions: Sequence[Region] | None = None
+    regions: Sequence[GroundedPhrase] | None = None
     triplet: Triplet | None = None
     contact_sheet: Image.Image | None = None
 

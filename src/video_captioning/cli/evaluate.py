@@ -9,12 +9,13 @@ from pathlib import Path
 
 from ..annotations.benchmarks import is_benchmark_file
 from ..annotations.captions import find_metadata, read_captions
-from ..annotations.files import AnnotationError, ids_in_split
-from ..annotations.timelines import is_timelines, read_annotation_sets
+from ..annotations.files import ids_in_split
+from ..annotations.timed import is_timed_file, read_annotation_sets
 from ..metrics.bootstrap import Estimate
 from ..metrics.dense_scoring import DENSE_METRICS, check_dense_metrics, score_events
-from ..metrics.scoring import METRICS, Result, check_metrics, score_captions
+from ..metrics.scoring import METRICS, MetricScore, check_metrics, score_captions
 from ..text.cues import Cue
+from ..text.files import TextFileError
 from .options import add_model_arguments
 from .predictions import captions_from_file, captions_from_model, events_from_file, events_from_model
 
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # Everything that can be checked is checked before the slow step, captioning.
     paths = [find_metadata(path) for path in args.data]
-    if is_timed := any(map(is_timelines, paths)):
+    if is_timed := any(map(is_timed_file, paths)):
         results, count = _evaluate_events(args, paths)
     elif len(paths) == 1:
         results, count = _evaluate_captions(args, paths[0])
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _evaluate_captions(args: argparse.Namespace, path: Path) -> tuple[dict[str, Result], int]:
+def _evaluate_captions(args: argparse.Namespace, path: Path) -> tuple[dict[str, MetricScore], int]:
     references = read_captions(path, split=args.split)
     folder, names, by_id = args.videos or path.parent, list(references), is_benchmark_file(path)
     baseline = captions_from_file(args.baseline, folder, names, by_id) if args.baseline else None
@@ -76,7 +77,7 @@ def _evaluate_captions(args: argparse.Namespace, path: Path) -> tuple[dict[str, 
     return results, len(names)
 
 
-def _evaluate_events(args: argparse.Namespace, paths: Sequence[Path]) -> tuple[dict[str, Result], int]:
+def _evaluate_events(args: argparse.Namespace, paths: Sequence[Path]) -> tuple[dict[str, MetricScore], int]:
     if args.training_captions:
         raise ValueError("--training-captions goes with captions of whole clips, not with timed events.")
     references = _read_events(paths, args.split)
@@ -99,7 +100,7 @@ def _read_events(paths: Sequence[Path], split: str | None) -> dict[str, list[lis
             if annotators := [timeline.events for timeline in videos[video_id] if timeline.events]:
                 references.setdefault(video_id, []).extend(annotators)
     if not references:
-        raise AnnotationError(paths[0], "the videos have no events to score against")
+        raise TextFileError(paths[0], "the videos have no events to score against")
     return references
 
 
@@ -121,7 +122,7 @@ def _checked_metrics(
     return installed
 
 
-def as_json(results: dict[str, Result], clip_count: int) -> str:
+def as_json(results: dict[str, MetricScore], clip_count: int) -> str:
     figures = {
         name: {column: asdict(estimate) for column, estimate in _columns(result).items()}
         for name, result in results.items()
@@ -129,7 +130,7 @@ def as_json(results: dict[str, Result], clip_count: int) -> str:
     return json.dumps({"clips": clip_count, "metrics": figures}, indent=2)
 
 
-def as_table(results: dict[str, Result], clip_count: int, decimals: int) -> str:
+def as_table(results: dict[str, MetricScore], clip_count: int, decimals: int) -> str:
     rows = [["metric", *_columns(next(iter(results.values())))]]
     for name, result in results.items():
         rows.append([name, *(_cell(estimate, column, decimals) for column, estimate in _columns(result).items())])
@@ -138,7 +139,7 @@ def as_table(results: dict[str, Result], clip_count: int, decimals: int) -> str:
     return "\n".join([*lines, f"Clips: {clip_count}. Brackets hold 95% bootstrap intervals."])
 
 
-def _columns(result: Result) -> dict[str, Estimate]:
+def _columns(result: MetricScore) -> dict[str, Estimate]:
     return {column: estimate for column, estimate in vars(result).items() if estimate is not None}
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ..annotations.captions import find_metadata, read_captions
-from ..annotations.files import AnnotationError, find_video_files, match_ids
+from ..annotations.files import find_video_files, match_ids
 from ..jobs.rows import RowFile, write_whole
 from ..metrics.dense_scoring import Description
 from ..metrics.event_matching import MAX_EVENTS
 from ..metrics.submissions import format_submission, parse_events, read_submission
+from ..text.files import TextFileError
 from .options import load_captioner, progress
 
 
@@ -30,9 +31,9 @@ def captions_from_file(path: Path, folder: Path, names: Sequence[str], by_id: bo
     unknown = sorted(captions.keys() - set(names))
     if missing := [name for name in names if name not in captions]:
         hint = f"; it has predictions for other names: {_some(unknown)}" if unknown else ""
-        raise AnnotationError(path, f"no prediction for {len(missing)} of {len(names)} clips: {_some(missing)}{hint}")
+        raise TextFileError(path, f"no prediction for {len(missing)} of {len(names)} clips: {_some(missing)}{hint}")
     if duplicated := [name for name in names if len(captions[name]) > 1]:
-        raise AnnotationError(path, f"more than one prediction for {_some(duplicated)}; keep one for each clip")
+        raise TextFileError(path, f"more than one prediction for {_some(duplicated)}; keep one for each clip")
     _note(f"Not scored: {path} has clips without references", unknown)
     return [captions[name][0] for name in names]
 
@@ -44,7 +45,7 @@ def events_from_file(path: Path, ids: Sequence[str]) -> list[Description]:
     unknown = sorted(descriptions.keys() - set(spellings.values()))
     if not spellings:
         hint = f"; it has predictions for {_some(unknown)}" if unknown else ""
-        raise AnnotationError(path, f"no prediction for any of the videos, such as {ids[0]}{hint}")
+        raise TextFileError(path, f"no prediction for any of the videos, such as {ids[0]}{hint}")
     found = {video_id: descriptions[spelling] for video_id, spelling in spellings.items()}
     _note(f"Not scored: {path} has videos without references", unknown)
     _note(f"Scored as 0: {path} has no prediction for", [video_id for video_id in ids if video_id not in found])
@@ -90,7 +91,7 @@ def _run_model(
     args: argparse.Namespace, folder: Path, names: Sequence[str], files: Mapping[str, Path], **options: Any
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     if missing := [name for name in names if name not in files]:
-        raise AnnotationError(folder, f"{len(missing)} of {len(names)} videos are missing: {_some(missing)}")
+        raise TextFileError(folder, f"{len(missing)} of {len(names)} videos are missing: {_some(missing)}")
     if output := args.save_predictions:
         if output.exists():
             raise ValueError(f"--save-predictions would overwrite {output}; choose another file.")

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ..text.cues import format_time
+
 HEADER = (
     "<header><h1>Video captioning</h1>"
     "<p>Turns what is <em>seen</em> in a video into words, with times. It does not transcribe speech.</p></header>"
@@ -35,7 +37,8 @@ def player(video: Path, vtt: Path, chunks: Sequence[Mapping[str, Any]]) -> str:
         start, end = chunk["timestamp"]
         items.append(
             f'<li><button type="button" data-start="{start:.3f}" data-end="{end:.3f}">'
-            f"<time>{_clock(start)}&ndash;{_clock(end)}</time><span>{escape(chunk['text'])}</span></button></li>"
+            f"<time>{format_time(start)}&ndash;{format_time(end)}</time>"
+            f"<span>{escape(chunk['text'])}</span></button></li>"
         )
     return (
         f'<div class="player"><video src="{_address(video)}" controls playsinline preload="auto">'
@@ -54,8 +57,3 @@ def sheet(picture: Path) -> str:
 
 def _address(path: Path) -> str:
     return f"gradio_api/file={quote(path.as_posix())}"
-
-
-def _clock(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}:{rest:02}"

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..model.features import EncodedFrames
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..text.lexicon import load_lexicon
-from ..text.words import names_origin
+from ..text.words import names_race_or_nationality
 from .alternatives import beam_count, flat_options
 from .rules import NO_FAMILY, concept_families
 
@@ -44,8 +44,8 @@ class DetailBonus:
         is_verb = torch.tensor([entry is not None and entry.verb >= MAX_VERB_SHARE for entry in entries])
         # Only a word with a family loses its bonus once it has been said.
         self.has_family = concept_families(tagger, tokenizer) != NO_FAMILY
-        is_origin = torch.tensor([word.istitle() and names_origin(f"{word} man") for word in words])
-        self.eligible = self.has_family & ~(is_verb | is_origin).to(model.device)
+        is_nationality = torch.tensor([word.istitle() and names_race_or_nationality(f"{word} man") for word in words])
+        self.eligible = self.has_family & ~(is_verb | is_nationality).to(model.device)
 
     def __call__(self, videos: Sequence[EncodedFrames], concepts: Tensor) -> Tensor:
         """What to add to the decoder's log probabilities, (videos, vocabulary), given the tagger's."""

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..model.features import EncodedFrames
 from ..modeling_video_captioning import VideoCaptioningModel
-from ..text.words import names_origin
+from ..text.words import names_race_or_nationality
 from .caption_words import CaptionWords
 
 # Two words for one thing pull a caption towards the video but add nothing: "a bunny is watching a rabbit".
@@ -29,5 +29,5 @@ class Reranker:
         if self.model.config.num_rival_axes:
             fit -= self.model.rivals(embeds)
         synonymy = (words @ words.mT - SYNONYM_COSINE).clamp(min=0).triu(1).sum(dim=(1, 2))
-        guesses = fit.new_tensor([names_origin(caption) for caption in captions])
+        guesses = fit.new_tensor([names_race_or_nationality(caption) for caption in captions])
         return self.model.config.detail_rerank * fit - COST_PER_COSINE * synonymy - ORIGIN_COST * guesses

@@ -1,1 +1,1 @@
-"""The words of a caption to boxes and pictures."""
+"""Finds the words of a caption in its frames, and draws what it found."""

@@ -26,13 +26,13 @@ CELLS_PER_PATCH = 3
 # The higher these are, the less evidence spreads: to patches that look alike, and to neighbouring ones.
 AFFINITY, SHARPNESS = 5.0, 1.0
 # Beside a phrase's noun at 1: the words before it count for it, and the caption's other things against it.
-MODIFIER_WEIGHT, RIVAL_WEIGHT = 0.3, 0.4
+MODIFIER_WEIGHT, OTHERS_WEIGHT = 0.3, 0.4
 FURTHER = frozenset({"another", "other"})
 
 
 @dataclass(frozen=True)
 class Box:
-    """In displayed pixels, from the top left corner."""
+    """A rectangle in displayed pixels, measured from the top left corner."""
 
     xmin: int
     ymin: int
@@ -41,7 +41,9 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Region:
+class GroundedPhrase:
+    """A phrase of a caption, with the time and the box where it is seen."""
+
     phrase: str
     timestamp: float
     score: float  # the visual support, from 0 to 1
@@ -59,7 +61,7 @@ class Evidence:
     frame: int  # the one that shows it best
     heat: Tensor  # (rows, columns): where in that frame, from 0 to 1
     score: float
-    region: Region | None  # only for a thing that is seen
+    grounded: GroundedPhrase | None  # only for a thing that is seen
 
 
 class Grounder:
@@ -76,25 +78,27 @@ class Grounder:
         queries = self._queries([*things, *other_words(caption, things)])
         if not queries:
             return []
-        vectors = torch.stack([*queries.values(), *(self._rivals(phrase, things, queries) for phrase in queries)])
-        own, rivals = evidence_maps(self.model, encoded, vectors).chunk(2)
+        vectors = torch.stack(
+            [*queries.values(), *(self._other_things(phrase, things, queries) for phrase in queries)]
+        )
+        own, others = evidence_maps(self.model, encoded, vectors).chunk(2)
         found = []
         mentions: Counter[str] = Counter()
-        for phrase, maps, rival_maps in zip(queries, own, rivals, strict=True):
+        for phrase, maps, other_maps in zip(queries, own, others, strict=True):
             frame = int(maps.amax(dim=(1, 2)).argmax())
-            heat = heat_shares(maps[frame] - RIVAL_WEIGHT * rival_maps[frame])
-            score, region = support(phrase, maps[frame]), None
+            heat = heat_shares(maps[frame] - OTHERS_WEIGHT * other_maps[frame])
+            score, grounded = support(phrase, maps[frame]), None
             if phrase in things:
                 # "Another dog" gets the next best place; "the dog" is the same dog again.
                 mentions[phrase.lemma] += phrase.lemma not in mentions or not FURTHER.isdisjoint(phrase.words)
                 for blob in find_blobs(heat)[mentions[phrase.lemma] - 1 :][:1]:
                     if (score := support(phrase, maps[frame][blob])) >= 0.5:
-                        region = Region(phrase.text, video.timestamps[frame], score, _enclose(blob, video))
-            found.append(Evidence(phrase, frame, heat, score, region))
+                        grounded = GroundedPhrase(phrase.text, video.timestamps[frame], score, _enclose(blob, video))
+            found.append(Evidence(phrase, frame, heat, score, grounded))
         return sorted(found, key=lambda evidence: evidence.phrase.start)
 
     def best_frame(self, caption: str, encoded: EncodedFrames) -> int:
-        """Judging by regions alone, the frame that shows most of the things that a caption names."""
+        """The frame that shows most of the things that a caption names, judging by its regions alone."""
         queries = self._queries(find_phrases(caption, self.vocabulary))
         if not queries:
             return len(encoded) // 2
@@ -115,7 +119,7 @@ class Grounder:
         return queries
 
     @staticmethod
-    def _rivals(phrase: Phrase, things: Sequence[Phrase], queries: Mapping[Phrase, Tensor]) -> Tensor:
+    def _other_things(phrase: Phrase, things: Sequence[Phrase], queries: Mapping[Phrase, Tensor]) -> Tensor:
         """A unit vector for the caption's other things, which its box should leave out. Zeros if there are none."""
         others = [
             queries[thing]

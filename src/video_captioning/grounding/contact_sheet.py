@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from ..reader import SampledVideo
+from ..text.cues import format_time
 from .boxes import Evidence
 
 WIDTH, MARGIN, GAP = 1200, 32, 16
@@ -43,7 +44,7 @@ class Panel:
 
 
 def draw_sheet(panels: Sequence[Panel], footer: str = "") -> Image.Image:
-    """The panels, one below another."""
+    """One picture of the panels, one below another."""
     fullest = max(max(len(panel.attention), len(panel.evidence)) for panel in panels)
     sheet = _Sheet(panels[0].video, columns=min(max(fullest, 4), MAX_TILES // 2))
     for number, panel in enumerate(panels):
@@ -55,13 +56,8 @@ def draw_sheet(panels: Sequence[Panel], footer: str = "") -> Image.Image:
     return sheet.finish()
 
 
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"
-
-
 class _Sheet:
-    """Grows downwards, strip by strip."""
+    """A picture that grows downwards, strip by strip."""
 
     def __init__(self, video: SampledVideo, columns: int) -> None:
         room = (WIDTH - 2 * MARGIN - (columns - 1) * GAP) // columns
@@ -80,7 +76,7 @@ class _Sheet:
         self.add_strip(NOTE + 14).text((MARGIN, 2), text, FAINT, _font(NOTE))
 
     def add_panel(self, panel: Panel) -> None:
-        boxed = [evidence for evidence in panel.evidence if evidence.region]
+        boxed = [evidence for evidence in panel.evidence if evidence.grounded]
         colours = {evidence.phrase.start: colour for evidence, colour in zip(boxed, cycle(COLOURS))}
         self._add_caption(panel, colours)
         self.add_note(panel.note)
@@ -92,10 +88,11 @@ class _Sheet:
         for frame in frames:
             time, share = panel.video.timestamps[frame], panel.attention[frame]
             here = [evidence for evidence in boxed if panel.searched.timestamps[evidence.frame] == time]
-            tiles.append((self._with_boxes(self._resized(panel.video, frame), here, colours), clock(time), share, INK))
+            picture = self._with_boxes(self._resized(panel.video, frame), here, colours)
+            tiles.append((picture, format_time(time, tenths=True), share, INK))
         self._add_tiles(tiles)
 
-        if words := _highest([bool(evidence.region) + evidence.score for evidence in panel.evidence]):
+        if words := _highest([bool(evidence.grounded) + evidence.score for evidence in panel.evidence]):
             self.add_note(f"Evidence for each word, with its score{_shown(words, panel.evidence)}")
             self._add_tiles([self._word_tile(panel, panel.evidence[word], colours) for word in words])
 
@@ -131,7 +128,7 @@ class _Sheet:
         return self._with_boxes(lit, [evidence], colours), evidence.phrase.text, evidence.score, colour
 
     def _add_tiles(self, tiles: Sequence[Tile]) -> None:
-        """Each picture above a bar, a label and the bar's value."""
+        """Draw each picture above a bar, a label and the bar's value."""
         for number, (picture, label, share, colour) in enumerate(tiles):
             if number % self.columns == 0:
                 draw = self.add_strip(picture.height + LABEL + 20 + GAP)
@@ -151,8 +148,8 @@ class _Sheet:
     def _with_boxes(self, picture: Image.Image, found: Sequence[Evidence], colours: Colours) -> Image.Image:
         draw, (across, down) = ImageDraw.Draw(picture), self.scale
         for evidence in found:
-            if evidence.region:
-                box = evidence.region.box
+            if evidence.grounded:
+                box = evidence.grounded.box
                 left, top = box.xmin * across, box.ymin * down
                 corners = left, top, max(box.xmax * across - 1, left), max(box.ymax * down - 1, top)
                 draw.rectangle(corners, outline=colours[evidence.phrase.start], width=3)

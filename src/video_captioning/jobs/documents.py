@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ..text.chapters import clock, to_chapters
+from ..text.chapters import to_chapters
+from ..text.cues import format_time
 from ..text.subtitles import one_line, to_srt, to_vtt
 from .rows import Row
 
@@ -37,7 +38,7 @@ def printable(text: str) -> str:
 
 
 def as_span(start: float, end: float) -> str:
-    return f"{clock(start)}-{clock(end)}"
+    return f"{format_time(start)}-{format_time(end)}"
 
 
 def _details(result: Row, indent: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ from ..text.cues import Cue
 from . import bleu, cider, dense_captions, official, paragraph_scores, soda
 from .bootstrap import ClipStatistics
 from .event_matching import MatchedVideo, detection
-from .scoring import Result, with_intervals
+from .scoring import MetricScore, with_intervals
 
 DENSE_METRICS = (
     *("events", "dense_bleu_4", "dense_meteor", "dense_cider_d", "soda_c", "soda_cider"),
@@ -39,7 +39,7 @@ def score_events(
     metrics: Sequence[str],
     *,
     baseline: Sequence[Description] | None = None,
-) -> dict[str, Result]:
+) -> dict[str, MetricScore]:
     """Score one description of each video.
 
     Args:

@@ -10,7 +10,7 @@ METRICS = ("bleu_4", "meteor", "rouge_l", "cider_d", "spice", "identification", 
 
 
 @dataclass(frozen=True)
-class Result:
+class MetricScore:
     """One figure. With a baseline, also the baseline's and the paired difference, `score` minus `baseline`."""
 
     score: Estimate
@@ -36,7 +36,7 @@ def score_captions(
     *,
     baseline: Sequence[str] | None = None,
     training_captions: Sequence[str] | None = None,
-) -> dict[str, Result]:
+) -> dict[str, MetricScore]:
     """Score raw captions, one for each clip.
 
     Args:
@@ -51,7 +51,7 @@ def score_captions(
         if captions is not None and len(captions) != len(references):
             raise ValueError(f"Got {len(captions)} captions for {len(references)} clips.")
 
-    results: dict[str, Result] = {}
+    results: dict[str, MetricScore] = {}
     for metric in metrics:
         measured = _measure(metric, predictions, references, training_captions)
         others = None if baseline is None else _measure(metric, baseline, references, training_captions)
@@ -61,11 +61,11 @@ def score_captions(
 
 def with_intervals(
     measured: dict[str, ClipStatistics], baseline: dict[str, ClipStatistics] | None = None
-) -> dict[str, Result]:
+) -> dict[str, MetricScore]:
     if baseline is None:
-        return {name: Result(statistics.estimate()) for name, statistics in measured.items()}
+        return {name: MetricScore(statistics.estimate()) for name, statistics in measured.items()}
     return {
-        name: Result(statistics.estimate(), baseline[name].estimate(), statistics.difference_from(baseline[name]))
+        name: MetricScore(statistics.estimate(), baseline[name].estimate(), statistics.difference_from(baseline[name]))
         for name, statistics in measured.items()
     }
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..annotations.files import AnnotationError, json_values, parse_objects, read_text, reading_record
-from ..annotations.timelines import parse_cue, video_records
+from ..annotations.files import json_values, parse_objects, reading_record
+from ..annotations.timed import parse_cue, video_records
 from ..text.cues import Cue
+from ..text.files import TextFileError, read_text
 from .dense_scoring import Description
 
 SENTENCE_KEYS = ("sentence", "caption", "text")
@@ -25,7 +26,7 @@ def read_submission(path: Path) -> dict[str, Description]:
         paragraphs = value.get("paragraphs") if isinstance(value, dict) else None
         for video_id, record in video_records(path, value, wrapper="results"):
             if video_id in descriptions:
-                raise AnnotationError(path, f"more than one prediction for {video_id}; keep one for each video")
+                raise TextFileError(path, f"more than one prediction for {video_id}; keep one for each video")
             with reading_record(path, f"video {video_id}"):
                 descriptions[video_id] = _description(record, dict(paragraphs or {}).get(video_id))
     return descriptions

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
+from .cues import format_time
 from .sentences import as_sentence
 from .subtitles import Chunk, cues_of
 
@@ -55,13 +56,7 @@ def to_chapters(chunks: Iterable[Chunk], name: str = "this video") -> str:
         _join_last_two(chapters)
     if len(chapters) < MIN_CHAPTERS:
         logger.warning("YouTube needs %d chapters to show any, and %s has %d.", MIN_CHAPTERS, name, len(chapters))
-    return "".join(f"{clock(chapter.start)} {chapter.title}\n" for chapter in chapters)
-
-
-def clock(seconds: float) -> str:
-    """A time as a player shows it: 0:07, 12:34 or 1:02:03."""
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    return "".join(f"{format_time(chapter.start)} {chapter.title}\n" for chapter in chapters)
 
 
 def _join_last_two(chapters: list[_Chapter]) -> None:

@@ -1,25 +1,31 @@
-"""Reading and writing SubRip (SRT) and WebVTT subtitles."""
+"""Reads and writes SubRip (SRT) and WebVTT subtitles."""
 
 import html
-import json
+import logging
 import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
-from .cues import Cue
+from .cues import Cue, Span
+from .files import TextFileError, read_text
+
+logger = logging.getLogger(__name__)
 
 MAX_SUBTITLE_BYTES = 20 * 1024**2
 
 # Parsed here because subtitle libraries misread YouTube's files, whose cues hold blank lines and times of their own.
-_TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[.,](\d{1,3}))?"
-_TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s|$)")
-_LIKE_TIMING = re.compile(r"\s*-?\d[\d:.,\s]*-->")
+_TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[.,](\d{1,9}))?"
+_TIMING = re.compile(rf"\s*{_TIME}\s*--?>\s*{_TIME}(?:\s|$)")
+# A line with a time on either side of an arrow starts a cue, even if it cannot be read.
+_LIKE_TIMING = re.compile(r"^(?:[^\S\n]*+-?\d[\d:.,\t ]*+-->|.*?->[ \t]*+-?\d++:\d++:\d).*", re.MULTILINE)
+_MANY_BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n){3,}+")
 _MARKUP = re.compile(r"</?[a-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)
 # Sound descriptions, lyrics, and the marks for a change of speaker.
-_NOT_SPEECH = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\*[^*]*\*|[♪♫][^♪♫]*[♪♫]?|>>+|^\s*-+(?!\d)", re.MULTILINE)
+_NOT_SPEECH = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\*[^*]*\*|[♪♫][^♪♫]*[♪♫]?|>>+|^[^\S\n]*-+(?!\d)", re.MULTILINE)
 # Each cue of a rolling caption starts as the one before ends.
 _ROLLING_GAP_SECONDS = 0.05
 # SRT has no escapes. These full-width forms read the same, and no player takes them for markup.
@@ -31,21 +37,32 @@ Chunk = Mapping[str, Any]
 def read_subtitles(path: str | os.PathLike) -> list[Cue]:
     """What is said in an SRT or WebVTT file, in order, without markup, sound descriptions or rolling repeats.
 
+    A cue whose timing is unreadable, negative or backwards is left out with a warning.
+
     Raises:
         ValueError: If the file is missing, too large or not subtitles. The message names it and the cause.
     """
-    try:
-        return list(_without_rolling(sorted(_parse(_read_text(path)), key=lambda cue: cue.start)))
-    except OSError as error:
-        raise ValueError(f"Cannot read the subtitles {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise ValueError(f"Cannot read the subtitles {path}: the text is not UTF-8; save it as UTF-8.") from error
-    except ValueError as error:
-        raise ValueError(f"Cannot read the subtitles {path}: {error}.") from error
+    text = read_text(Path(path).expanduser(), MAX_SUBTITLE_BYTES)
+    is_vtt = text.lstrip().startswith("WEBVTT")
+    cues, problems = [], []
+    for line, timing, body in _blocks(text):
+        try:
+            cues.append(Cue(*_span(timing), _cue_text(body, is_vtt)))
+        except ValueError as error:
+            problems.append((line, str(error)))
+    if problems:
+        line, cause = problems[0]
+        if not cues:
+            raise TextFileError(path, cause, line)
+        total = len(problems) + len(cues)
+        logger.warning("%s: left out %d of %d cues. On line %d, %s.", path, len(problems), total, line, cause)
+    if not cues and text.strip() and not is_vtt:
+        raise TextFileError(path, "it is not an SRT or WebVTT file")
+    return list(_without_rolling(sorted(cues, key=lambda cue: cue.start)))
 
 
 def spoken_text(text: str) -> str:
-    """Only the words that somebody says: "[Music]" and "(laughs)" leave nothing."""
+    """The words that somebody says: "[Music]" and "(laughs)" leave nothing."""
     spoken = unicodedata.normalize("NFC", _NOT_SPEECH.sub(" ", text))
     return "\n".join(" ".join(line.split()) for line in spoken.splitlines() if any(map(str.isalnum, line)))
 
@@ -71,38 +88,37 @@ def cues_of(chunks: Iterable[Chunk]) -> list[Cue]:
 
 
 def one_line(text: str) -> str:
-    """Line breaks and other control characters become spaces."""
+    """The text with spaces for its line breaks and other control characters."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
 
 
-def _read_text(path: str | os.PathLike) -> str:
-    with Path(path).expanduser().open("rb") as file:
-        content = file.read(MAX_SUBTITLE_BYTES + 1)
-    if len(content) > MAX_SUBTITLE_BYTES:
-        raise ValueError(f"the file is over the limit of {MAX_SUBTITLE_BYTES:,} bytes")
-    return content.decode(json.detect_encoding(content))  # UTF-8, -16 or -32, with or without a byte order mark
+def _blocks(text: str) -> Iterator[tuple[int, str, str]]:
+    """Each timing's line number, its line, and the text from there to the next cue's number or timing."""
+    line, counted = 1, 0
+    for timing, following in pairwise(chain(_LIKE_TIMING.finditer(text), [None])):
+        assert timing is not None
+        line, counted = line + text.count("\n", counted, timing.start()), timing.start()
+        body = text[timing.end() + 1 : following.start() if following else None]
+        rest, line_feed, last_line = body.removesuffix("\n").rpartition("\n")
+        yield line, timing[0], rest + line_feed if following and last_line.strip("\ufeff \t").isdigit() else body
 
 
-def _parse(text: str) -> Iterator[Cue]:
-    """Every cue, with its spoken lines kept apart."""
-    lines = text.splitlines()
-    starts = [index for index, line in enumerate(lines) if _LIKE_TIMING.match(line)]
-    is_vtt = text.lstrip().startswith("WEBVTT")
-    if not starts and text.strip() and not is_vtt:
-        raise ValueError("it is not an SRT or WebVTT file")
-    for first, following in zip(starts, [*starts[1:], len(lines)], strict=False):
-        timing = _TIMING.match(lines[first])
-        if timing is None:
-            raise ValueError(f"line {first + 1} is not a timing such as 00:00:01.000 --> 00:00:02.500")
-        start, end = _seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:])
-        if end < start:
-            raise ValueError(f"the cue on line {first + 1} ends before it starts")
-        body = [line.strip("\ufeff \t") for line in lines[first + 1 : following]]
-        if body and following < len(lines) and body[-1].isdigit():  # the next cue's number
-            body.pop()
-        if is_vtt and "" in body[1:]:  # Comments, styles and the next cue's name may follow.
-            body = body[: body.index("", 1) if lines[first + 1] else 0]
-        yield Cue(start, end, spoken_text(html.unescape(_MARKUP.sub("", "\n".join(body)))))
+def _span(line: str) -> Span:
+    timing = _TIMING.match(line)
+    if timing is None:
+        raise ValueError("the timing is negative or not written as 00:00:01.000 --> 00:00:02.500")
+    start, end = _seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:])
+    if end < start:
+        raise ValueError("the cue ends before it starts")
+    return start, end
+
+
+def _cue_text(body: str, is_vtt: bool) -> str:
+    """What is said in a cue, with its lines kept apart."""
+    lines = [line.strip("\ufeff \t") for line in _MANY_BLANK_LINES.sub("\n\n\n", body).splitlines()]
+    if is_vtt and "" in lines[1:]:  # Comments, styles and the next cue's name may follow.
+        lines = [] if body.startswith("\n") else lines[: lines.index("", 1)]
+    return spoken_text(html.unescape(_MARKUP.sub("", "\n".join(lines))))
 
 
 def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None) -> float:
@@ -110,7 +126,7 @@ def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None
 
 
 def _without_rolling(cues: Iterable[Cue]) -> Iterator[Cue]:
-    """Automatic captions scroll: a cue opens with the lines that closed the one before, which were said only once."""
+    """The cues with each line once. Automatic captions scroll: a cue opens with the lines that closed the last."""
     shown: list[str] = []
     shown_until = 0.0
     for cue in cues:

@@ -19,7 +19,7 @@ _COARSE = re.compile(
     r"|trann(?:y|ies)|retard\w*|midgets?|chinks?|gyps(?:y|ies)|orientals?|idiots?)\b",
     re.IGNORECASE,
 )
-_ORIGIN = re.compile(
+_RACE_OR_NATIONALITY = re.compile(
     r"\b(?:african(?:[ -]american)?|american|arab(?:ic)?|asian|black|caucasian|chinese|hispanic|indian|japanese|korean"
     r"|mexican|white) (?:(?:elderly|little|news|old|older|young) )?(?:actor|actress|anchor|baby|boy|chef|child"
     r"|children|couple|dancer|family|female|girl|guy|host|kid|lady|ladies|male|man|men|people|person|player|reporter"
@@ -39,6 +39,6 @@ def is_coarse(caption: str) -> bool:
     return _COARSE.search(caption) is not None
 
 
-def names_origin(caption: str) -> bool:
+def names_race_or_nationality(caption: str) -> bool:
     """Whether a caption gives a person's race or nationality, which no picture shows."""
-    return _ORIGIN.search(caption) is not None
+    return _RACE_OR_NATIONALITY.search(caption) is not None

@@ -20,7 +20,7 @@ from .cache import FeatureCache, digest
 from .card import write_card
 from .embedding import Embedder
 from .examples import CenteredFeatures, Example, validation_examples
-from .groups import Group
+from .groups import Group, fingerprint_text
 from .judge import CaptionJudge
 from .mixture import Corpus, Mixture
 from .new_model import add_boundary_head, add_skills, build_model, extend_output_head, fit_rivals, fit_tables
@@ -198,4 +198,4 @@ def _train_stage(
 
 def _data_fingerprint(recipe: Recipe, groups: Sequence[Group]) -> str:
     styles = repr([source.style for source in recipe.sources.values()])
-    return digest(styles, *(digest(repr(group)) for group in groups)).hex()
+    return digest(styles, *(digest(fingerprint_text(group)) for group in groups)).hex()

@@ -9,13 +9,14 @@ import datasets
 
 from ..annotations.benchmarks import is_benchmark_file
 from ..annotations.captions import CAPTION_COLUMNS, METADATA_NAMES, find_metadata, is_caption_file, read_captions
-from ..annotations.files import read_text, tidy_text
-from ..annotations.timelines import is_timelines
+from ..annotations.files import tidy_text
+from ..annotations.timed import is_timed_file
 from ..bundled import HUB_ID
 from ..reader import VideoError, named_errors
 from ..reader.dataset_columns import MEDIA_COLUMNS, undecoded
 from ..reader.folders import SidecarNames, find_videos
 from ..reader.sources import describe, open_source
+from ..text.files import read_text
 from ..text.words import is_coarse
 from .crowd_text import repair
 from .embedding import Embedder, Media
@@ -29,7 +30,7 @@ TEXT_FORMATS = {".txt": "text", ".jsonl": "json", ".parquet": "parquet"}
 def load_groups(source: Source, data_dir: Path, embedder: Embedder, timeline_frames: int = 100) -> list[Group]:
     """Read a source and cache its features."""
     path = data_dir / Path(source.path).expanduser()
-    if path.is_file() and is_timelines(path):
+    if path.is_file() and is_timed_file(path):
         groups = timeline_groups(path, source, data_dir, embedder, timeline_frames)
     elif source.videos:
         raise ValueError(f"{path}: `videos` goes with an ActivityNet Captions, YouCook2 or ViTT file.")

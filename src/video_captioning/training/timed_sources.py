@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..annotations.files import find_video_files
-from ..annotations.timelines import Timeline, read_timelines
+from ..annotations.timed import TimedAnnotation, read_timed_annotations
 from ..reader import VideoError, open_video
 from ..reader.folders import find_videos, subtitles_beside
 from ..speech import Transcriber
@@ -26,7 +26,7 @@ def timeline_groups(path: Path, source: Source, data_dir: Path, embedder: Embedd
     """Read an ActivityNet Captions, YouCook2 or ViTT file, with its videos if the source names their folder."""
     timelines = [
         (name, timeline)
-        for name, timeline in read_timelines(path).items()
+        for name, timeline in read_timed_annotations(path).items()
         if timeline.subset is None or timeline.subset.startswith(source.split)
     ]
     chosen = dict(timelines[index] for index in kept_indices(len(timelines), source.fraction))
@@ -61,16 +61,18 @@ def narrated_groups(folder: Path, source: Source, embedder: Embedder, max_frames
     if not folder.is_dir():
         raise ValueError(f"{folder}: a narrated source is a folder of videos or a timeline file.")
     files = [Path(file) for file in find_videos(folder)]
-    unlabelled = {files[index]: Timeline(0.0, []) for index in kept_indices(len(files), source.fraction)}
+    unlabelled = {files[index]: TimedAnnotation(0.0, []) for index in kept_indices(len(files), source.fraction)}
     return _video_groups(unlabelled, source, embedder, max_frames)
 
 
-def _group(timeline: Timeline, source: Source, video_key: bytes | None = None) -> Group:
+def _group(timeline: TimedAnnotation, source: Source, video_key: bytes | None = None) -> Group:
     texts = [cue.text for cue in timeline.events or timeline.speech]
     return Group([repair(text) for text in texts] if source.crowd_text else texts, video_key, timeline=timeline)
 
 
-def _video_groups(timelines: dict[Path, Timeline], source: Source, embedder: Embedder, max_frames: int) -> list[Group]:
+def _video_groups(
+    timelines: dict[Path, TimedAnnotation], source: Source, embedder: Embedder, max_frames: int
+) -> list[Group]:
     files, durations, problems = list(timelines), {}, []
     for file in files:
         try:
@@ -87,7 +89,7 @@ def _video_groups(timelines: dict[Path, Timeline], source: Source, embedder: Emb
         events, speech = ([cue for cue in cues if cue.start < durations[file]] for cues in (timeline.events, speech))
         if events or (speech and not timeline.events):
             key = embedder.embed_video(file, max(min(max_frames, math.ceil(durations[file])), 1))
-            groups[index] = _group(Timeline(durations[file], events, speech), source, key)
+            groups[index] = _group(TimedAnnotation(durations[file], events, speech), source, key)
     return [groups[index] for index in sorted(groups)]
 
 

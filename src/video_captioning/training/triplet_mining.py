@@ -10,9 +10,10 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from ..annotations.files import AnnotationError, json_values, read_text
+from ..annotations.files import json_values
 from ..generation.triplets import Triplet
 from ..metrics.wordnet import NOUN, VERB, wu_palmer
+from ..text.files import TextFileError, read_text
 from ..text.lexicon import Lexicon, Word
 from ..text.words import is_coarse
 from .triplet_parsing import NOUN_TAGS, find_triplet, lemma_of
@@ -33,11 +34,11 @@ def sample_corpus(path: Path, shares: Mapping[str, float], other_share: float) -
     generator, rows = random.Random(0), []
     for number, row in enumerate(json_values(path, read_text(path)), start=1):
         if not isinstance(row, dict) or not isinstance(row.get("text"), str):
-            raise AnnotationError(path, f"record {number} must be a JSON object with a string named text")
+            raise TextFileError(path, f"record {number} must be a JSON object with a string named text")
         if generator.random() < shares.get(str(row.get("source")), other_share) and not is_coarse(row["text"]):
             rows.append(row)
     if not rows:
-        raise AnnotationError(path, "the sample holds no sentences")
+        raise TextFileError(path, "the sample holds no sentences")
     return rows
 
 

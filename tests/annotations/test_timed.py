@@ -3,10 +3,15 @@ import json
 
 import pytest
 
-from video_captioning.annotations import files as annotation_files
-from video_captioning.annotations.files import AnnotationError, find_video_files
-from video_captioning.annotations.timelines import Timeline, is_timelines, read_annotation_sets, read_timelines
+from video_captioning.annotations.files import find_video_files
+from video_captioning.annotations.timed import (
+    TimedAnnotation,
+    is_timed_file,
+    read_annotation_sets,
+    read_timed_annotations,
+)
 from video_captioning.text.cues import Cue
+from video_captioning.text.files import TextFileError
 
 EVENTS = [Cue(0, 4, "A door opens."), Cue(4, 10, "A café fills.")]
 RECORD = {"duration": 10, "timestamps": [[4, 10], [0, 4]], "sentences": ["  A café fills.", "A door opens."]}
@@ -33,33 +38,35 @@ def write(path, *values):
 )
 def test_every_layout_gives_the_same_timeline(tmp_path, name, value):
     path = write(tmp_path / name, value)
-    assert is_timelines(path)
-    assert read_timelines(path) == {"one": Timeline(10, EVENTS)}
+    assert is_timed_file(path)
+    assert read_timed_annotations(path) == {"one": TimedAnnotation(10, EVENTS)}
 
 
-def test_other_files_are_not_timelines(tmp_path):
+def test_other_files_are_not_timed(tmp_path):
     captions = write(tmp_path / "a.jsonl", {"file_name": "a.mp4", "caption": 'The "timestamps" and "sentences": no'})
-    assert not any(map(is_timelines, [captions, tmp_path, tmp_path / "absent.json"]))
+    assert not any(map(is_timed_file, [captions, tmp_path, tmp_path / "absent.json"]))
 
 
 def test_speech_and_subset(tmp_path):
     record = RECORD | {"speech": [{"timestamp": [1, 2], "text": "Come in."}], "subset": " Validation"}
-    expected = Timeline(10, EVENTS, [Cue(1, 2, "Come in.")], "validation")
-    assert read_timelines(write(tmp_path / "a.json", {"one": record})) == {"one": expected}
+    expected = TimedAnnotation(10, EVENTS, [Cue(1, 2, "Come in.")], "validation")
+    assert read_timed_annotations(write(tmp_path / "a.json", {"one": record})) == {"one": expected}
 
 
 def test_vitt_estimates_the_last_end_and_keeps_every_annotator(tmp_path):
     path = write(tmp_path / "a.json", {"id": "one", "annotations": TAGS}, {"id": "one", "annotations": TAGS[1:]})
     (tmp_path / "dev_id.txt").write_text("one\n")
-    first = Timeline(8, [EVENTS[0], Cue(4, 8, "A café fills.")], subset="dev")
-    assert read_annotation_sets(path) == {"one": [first, Timeline(14, [Cue(4, 14, "A café fills.")], subset="dev")]}
-    assert read_timelines(path) == {"one": first}
+    first = TimedAnnotation(8, [EVENTS[0], Cue(4, 8, "A café fills.")], subset="dev")
+    assert read_annotation_sets(path) == {
+        "one": [first, TimedAnnotation(14, [Cue(4, 14, "A café fills.")], subset="dev")]
+    }
+    assert read_timed_annotations(path) == {"one": first}
 
 
 def test_faulty_events_are_repaired_for_training_but_not_for_scoring(tmp_path, caplog):
     record = {"duration": 10, "timestamps": [[5, 12], [4, 3], [11, 12], [0, 1]], "sentences": ["a", "b", "c", " "]}
     path = write(tmp_path / "a.json", {"one": record})
-    assert read_timelines(path)["one"].events == [Cue(5, 10, "a")]
+    assert read_timed_annotations(path)["one"].events == [Cue(5, 10, "a")]
     assert "left out 3 events" in caplog.text
     assert read_annotation_sets(path)["one"][0].events[:2] == [Cue(5, 12, "a"), Cue(4, 3, "b")]
 
@@ -80,18 +87,15 @@ def test_faulty_events_are_repaired_for_training_but_not_for_scoring(tmp_path, c
     ],
 )
 def test_errors_name_the_file_video_and_cause(tmp_path, value, message):
-    with pytest.raises(AnnotationError, match=rf"a\.json: .*{message}"):
-        read_timelines(write(tmp_path / "a.json", value))
+    with pytest.raises(TextFileError, match=rf"a\.json: .*{message}"):
+        read_timed_annotations(write(tmp_path / "a.json", value))
 
 
-def test_unreadable_files(tmp_path, monkeypatch):
+def test_invalid_json_is_located(tmp_path):
     path = tmp_path / "a.json"
     path.write_text('{"one":\n {"duration": 10,}}')
-    with pytest.raises(AnnotationError, match="line 2: invalid JSON"):
-        read_timelines(path)
-    monkeypatch.setattr(annotation_files, "MAX_BYTES", 100)
-    with pytest.raises(AnnotationError, match="larger than the limit"):
-        read_timelines(write(tmp_path / "a.json.gz", {"one": RECORD}))
+    with pytest.raises(TextFileError, match="line 2: invalid JSON"):
+        read_timed_annotations(path)
 
 
 def test_videos_are_found_by_id(tmp_path):

@@ -8,16 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..text.cues import Cue
-from .files import (
-    AnnotationError,
-    json_values,
-    listed_splits,
-    opening_keys,
-    parse_objects,
-    read_text,
-    reading_record,
-    tidy_text,
-)
+from ..text.files import TextFileError, read_text
+from .files import json_values, listed_splits, opening_keys, parse_objects, reading_record, tidy_text
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +19,7 @@ _LAYOUT_KEYS = (("timestamps", "sentences"), ("annotations", "segment"), ("annot
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimedAnnotation:
     """What one annotator wrote about a video. Events may overlap and leave gaps; times are in seconds."""
 
     duration: float
@@ -36,30 +28,30 @@ class Timeline:
     subset: str | None = None
 
 
-def is_timelines(path: str | Path) -> bool:
+def is_timed_file(path: str | Path) -> bool:
     """Whether a file is in one of the layouts, judging by its start alone."""
     keys = opening_keys(Path(path))
     return any(keys.issuperset(layout) for layout in _LAYOUT_KEYS)
 
 
-def read_timelines(path: str | Path) -> dict[str, Timeline]:
-    """Map each video's id to its first timeline, ready to train on.
+def read_timed_annotations(path: str | Path) -> dict[str, TimedAnnotation]:
+    """Map each video's id to its first annotation, ready to train on.
 
     Cues are sorted and cut to the duration. Those with no length or no text, which the official files do hold, are
     left out with a warning.
     """
-    timelines, dropped = {}, 0
+    annotations, dropped = {}, 0
     for video_id, (first, *_) in read_annotation_sets(path).items():
         events, speech = (_usable(cues, first.duration) for cues in (first.events, first.speech))
         dropped += len(first.events) - len(events)
-        timelines[video_id] = replace(first, events=events, speech=speech)
+        annotations[video_id] = replace(first, events=events, speech=speech)
     if dropped:
         logger.warning("%s: left out %d events that have no text or no length inside their video.", path, dropped)
-    return timelines
+    return annotations
 
 
-def read_annotation_sets(path: str | Path) -> dict[str, list[Timeline]]:
-    """Map each video's id to one timeline for each time it is listed, with the events just as the file has them.
+def read_annotation_sets(path: str | Path) -> dict[str, list[TimedAnnotation]]:
+    """Map each video's id to one annotation for each time it is listed, with the events just as the file has them.
 
     Args:
         path: JSON or JSON Lines, plain or gzipped. ViTT gives only starts, so a section ends where the next begins,
@@ -68,14 +60,14 @@ def read_annotation_sets(path: str | Path) -> dict[str, list[Timeline]]:
     """
     path = Path(path)
     text, subsets = read_text(path), listed_splits(path.parent)
-    timelines: dict[str, list[Timeline]] = {}
+    annotations: dict[str, list[TimedAnnotation]] = {}
     for value in json_values(path, text):
         for video_id, record in video_records(path, value, wrapper="database"):
             with reading_record(path, f"video {video_id}"):
-                timelines.setdefault(video_id, []).append(_timeline(record, subsets.get(video_id)))
-    if not timelines:
-        raise AnnotationError(path, "the file holds no videos")
-    return timelines
+                annotations.setdefault(video_id, []).append(_annotation(record, subsets.get(video_id)))
+    if not annotations:
+        raise TextFileError(path, "the file holds no videos")
+    return annotations
 
 
 def video_records(path: Path, value: Any, wrapper: str) -> Iterator[tuple[str, Any]]:
@@ -83,7 +75,7 @@ def video_records(path: Path, value: Any, wrapper: str) -> Iterator[tuple[str, A
     for item in value if isinstance(value, list) else [value]:
         records = item.get(wrapper, item) if isinstance(item, dict) else item
         if not isinstance(records, dict):
-            raise AnnotationError(path, f"expected an object of videos, not {records!r:.40}")
+            raise TextFileError(path, f"expected an object of videos, not {records!r:.40}")
         if ids := [records[key] for key in ID_KEYS if isinstance(records.get(key), str | int)]:
             yield str(ids[0]).strip(), records
         else:
@@ -98,7 +90,7 @@ def parse_cue(span: Any, text: Any) -> Cue:
     return Cue(_seconds(span[0]), _seconds(span[1]), tidy_text(text))
 
 
-def _timeline(record: Any, listed_subset: str | None) -> Timeline:
+def _annotation(record: Any, listed_subset: str | None) -> TimedAnnotation:
     if not isinstance(record, dict):
         raise ValueError(f"expected an object with timestamps and sentences, or annotations, not {record!r:.40}")
     if "annotations" in record:
@@ -117,7 +109,7 @@ def _timeline(record: Any, listed_subset: str | None) -> Timeline:
         raise ValueError(f"the duration must be above 0, not {duration}")
     speech = [parse_cue(cue["timestamp"], cue["text"]) for cue in parse_objects(record.get("speech") or [], "speech")]
     subset = tidy_text(str(record.get("subset") or "")).lower()
-    return Timeline(duration, events, speech, subset or listed_subset)
+    return TimedAnnotation(duration, events, speech, subset or listed_subset)
 
 
 def _vitt_events(notes: list[dict[str, Any]], duration: Any) -> list[Cue]:
