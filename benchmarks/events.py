@@ -168,7 +168,7 @@ def main() -> None:
     if not (args.clips or args.timed) or (args.clips and args.limit < CLIPS_PER_VIDEO[0]):
         parser.error(f"give --timed, or --clips with a --limit of at least {CLIPS_PER_VIDEO[0]}")
     captioner = pipeline("video-captioning", model=args.model, style=args.style)
-    captioner.captioner.scan = lru_cache(maxsize=1)(captioner.captioner.scan)  # both methods watch the same way
+    captioner.backend.scan = lru_cache(maxsize=1)(captioner.backend.scan)  # both methods watch the same way
     if args.clips:
         print_table(joined_table(captioner, args.clips, args.limit, args.methods))
     if args.timed:

@@ -105,7 +105,7 @@ def captions_of(captioner: Any, rows: Sequence[Row], **options: Any) -> list[str
 
 
 def report_boxes(captioner: Any, rows: Sequence[Row]) -> None:
-    ground = Grounder(captioner.captioner.model, captioner.processor.tokenizer)
+    ground = Grounder(captioner.backend.model, captioner.processor.tokenizer)
     human, own, absent, invented = [], [], [], []
     for index, (row, caption) in enumerate(zip(rows, captions_of(captioner, rows), strict=True)):
         picture = Picture(row, captioner, ground)

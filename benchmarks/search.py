@@ -57,7 +57,7 @@ def recall_table(model: Any, scans: Sequence[Scan], embeds: Tensor) -> str:
 def recall(captioner: Any, args: argparse.Namespace) -> None:
     """Captions play no part in the ranking, so none are written."""
     references = dict(list(read_captions(args.folder).items())[: args.limit])
-    worker, choices = captioner.captioner, random.Random(0)
+    worker, choices = captioner.backend, random.Random(0)
     scans = []
     for name in tqdm(references, "Encoding", disable=None):
         with open_video(args.folder / name) as opened:

@@ -8,9 +8,12 @@ import torch
 from video_captioning import BUNDLED_MODEL, VideoCaptioningModel, VideoCaptioningProcessor
 from video_captioning.annotations.timed import read_timed_annotations
 from video_captioning.fast import fast_model
-from video_captioning.generation.writing import write_captions
+from video_captioning.generation.policy import DecodingPolicy
+from video_captioning.generation.writing import CaptionWriter
 from video_captioning.metrics.scoring import score_captions
+from video_captioning.model.features import EncodedFrames
 from video_captioning.text.cues import spoken_between
+from video_captioning.tokens import STYLES
 
 METRICS = ("cider_d", "bleu_4", "rouge_l")
 
@@ -20,6 +23,7 @@ def main() -> None:
     parser.add_argument("timelines", type=Path, help="the YouCook2 layout, with each video's speech")
     parser.add_argument("--subset", default="test")
     parser.add_argument("--model", default=BUNDLED_MODEL)
+    parser.add_argument("--style", choices=STYLES, default="concise")
     args = parser.parse_args()
     timelines = [
         timeline for timeline in read_timed_annotations(args.timelines).values() if timeline.subset == args.subset
@@ -29,12 +33,12 @@ def main() -> None:
 
     model = fast_model(VideoCaptioningModel.from_pretrained(args.model, dtype=torch.float32))
     processor = VideoCaptioningProcessor.from_pretrained(args.model)
-    with torch.no_grad():
-        empty = model.fuse(torch.zeros(1, 1, len(model.image_mean)), torch.ones(1, 1, dtype=torch.bool))
-    unheard, *heard = (
-        captions[0].text
-        for captions in write_captions(model, processor, empty.repeat(len(said) + 1), speech=["", *said])
+    size, count = len(model.image_mean), len(said) + 1
+    empty = EncodedFrames(torch.zeros(1, size), torch.zeros(1, 0, size))
+    written = CaptionWriter(model, processor).write(
+        [empty] * count, DecodingPolicy.resolve(model, args.style), ["", *said]
     )
+    unheard, *heard = (captions[0].text for captions in written)
 
     references = [[event.text] for event, _ in events]
     print(f"{len(events)} events of {len(timelines)} videos\n")

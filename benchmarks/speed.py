@@ -164,7 +164,7 @@ class Benchmark:
             inner = captioner.model.model
             parts = [(inner.vision_model, "forward"), (inner.connector, "forward"), (captioner.model, "generate")]
         else:
-            model = captioner.captioner.model
+            model = captioner.backend.model
             parts = [(model, "encode_videos"), (model, "fuse_videos"), (model, "generate_with_confidence")]
         with ExitStack() as stack:
             for stage, (owner, name) in zip(STAGES, [(captioner, "preprocess"), *parts], strict=True):

@@ -22,7 +22,7 @@ CAPTIONS_PER_VIDEO = 5  # the recipes' default
 
 def generation_steps(captioner: Any, videos: Sequence[Any]) -> Steps:
     """Each captions the same fused videos one at a time, with the model's own search settings."""
-    twin, prompt = captioner.captioner.model, captioner.processor.prompts([DEFAULT_STYLE]).to(captioner.device)
+    twin, prompt = captioner.backend.model, captioner.processor.prompts([DEFAULT_STYLE]).to(captioner.device)
     features = [twin.fuse_videos([encoded]) for encoded in _encode(captioner, videos)]
     whole, cut = share_weights(captioner.model), share_weights(captioner.model)
     # Every token is scored, and the bias keeps the words the same.
@@ -91,4 +91,4 @@ def training_steps(captioner: Any, folder: Path, references: Mapping[str, Sequen
 @torch.no_grad()
 def _encode(captioner: Any, videos: Sequence[Any]) -> list[EncodedFrames]:
     inputs = captioner.processor(list(videos))
-    return captioner.captioner.model.encode_videos(inputs["pixel_values"], inputs["frame_mask"])
+    return captioner.backend.model.encode_videos(inputs["pixel_values"], inputs["frame_mask"])

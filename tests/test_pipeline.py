@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from tiny import CAPTIONS, colour_frames
 from transformers.pipelines.pt_utils import KeyDataset
+from video_captioning.generation.alternatives import choose_different
 
 from video_captioning import VideoError
-from video_captioning.generation.alternatives import choose_different
 from video_captioning.reader import read_video
 from video_captioning.text.sentences import as_sentence, as_target
 
@@ -148,3 +148,26 @@ def test_sentences_survive_a_round_trip(words):
 )
 def test_text_becomes_a_proper_sentence(text, sentence):
     assert as_sentence(text) == sentence
+
+
+@pytest.mark.parametrize("options", [{"batch_size": 3}, {"num_workers": 2}, {"return_timestamps": True}])
+def test_a_bad_video_fails_alone_on_request(captioner, clips, tmp_path, options):
+    videos = [clips / "red.mp4", tmp_path / "missing.mp4", b"no video", clips / "blue.mp4"]
+    (red,), (missing,), (broken,), (blue,) = captioner(iter(videos), return_errors=True, **options)
+    assert (red["generated_text"], blue["generated_text"]) == (CAPTIONS["red"], CAPTIONS["blue"])
+    assert missing.keys() == broken.keys() == {"error"} and "missing.mp4" in missing["error"]
+    with pytest.raises(VideoError, match=r"missing\.mp4"):
+        captioner(videos, **options)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_every_request_passes_through_the_hooks(captioner, clips, monkeypatch, timed):
+    called = []
+    for name in ("preprocess", "_forward", "postprocess"):
+        hook = getattr(captioner, name)
+        monkeypatch.setattr(
+            captioner, name, lambda *args, hook=hook, **kwargs: called.append(hook.__name__) or hook(*args, **kwargs)
+        )
+    (result,) = captioner(clips / "blue.mp4", return_timestamps=timed, return_duration=True)
+    assert called == ["preprocess", "_forward", "postprocess"]
+    assert result["duration"] == read_video(clips / "blue.mp4", 1).duration

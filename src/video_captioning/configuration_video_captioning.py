@@ -4,7 +4,9 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig, SiglipVisionConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Format 1 ranked its beams by rules, where format 2 has the checker. The rest is the same.
+FORMAT_1_SETTINGS = ("detail_bonus", "detail_doubt", "detail_rerank")
 
 
 class VideoCaptioningConfig(PreTrainedConfig):
@@ -44,10 +46,20 @@ class VideoCaptioningConfig(PreTrainedConfig):
     tagger_size: int = 512
     num_tags: int = 6
     use_word_evidence: bool = True
-    detail_bonus: float = 0.0  # how hard the pipeline's detailed style leans on a video's particular words
-    detail_doubt: float = 0.0  # and how hard it avoids those that the tagger finds unlikely
-    detail_rerank: float = 0.0  # the weight, among that style's beams, of telling the video from others
-    num_rival_axes: int = 0  # of the summary of those others
+
+    num_rival_axes: int = 0  # only format 1 has any
+    num_checker_tokens: int = 0  # 0 until training has added a checker
+    checker_size: int = 256
+    checker_layers: int = 2
+
+    # Decoding: the detailed style draws candidates, and the checker ranks them.
+    num_candidates: int = 16
+    candidate_temperature: float = 0.8
+    checker_weight: float = 10.0  # of a caption's fit, against the mean log probability of its tokens
+    # Decoding: a word for a thing costs once its cosine with every region is below these, which suit SigLIP2.
+    steering_min_cosine: float = 0.12
+    steering_min_cosine_of_people: float = 0.01
+    steering_cost_per_cosine: float = 60.0
 
     # Training sets these as it teaches each skill, so that a model refuses what it never learnt.
     use_boundary_head: bool = False
@@ -75,12 +87,17 @@ class VideoCaptioningConfig(PreTrainedConfig):
             self.text_config = AutoConfig.for_model(**(self.text_config or {"model_type": "gpt2", "n_layer": 6}))
         if self._auto_class is None:  # this is the installed package, so a repository's copy of the code is not wanted
             kwargs = {key: value for key, value in kwargs.items() if key not in ("auto_map", "custom_pipelines")}
-        super().__post_init__(**kwargs)
+        self.format_version = FORMAT_VERSION
+        super().__post_init__(**{key: value for key, value in kwargs.items() if key not in FORMAT_1_SETTINGS})
 
     @property
     def prefix_length(self) -> int:
         """How many of the decoder's positions one video takes."""
         return self.num_queries + self.num_tags
+
+    @property
+    def has_checker(self) -> bool:
+        return self.num_checker_tokens > 0
 
     @property
     def vocab_size(self) -> int:

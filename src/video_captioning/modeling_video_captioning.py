@@ -15,13 +15,13 @@ from transformers.utils import ModelOutput
 
 from .configuration_video_captioning import VideoCaptioningConfig
 from .model.boundaries import BoundaryHead
-from .model.caption_search import Decoding, Found, Search, can_search
+from .model.caption_search import Decoding, GenerateOutput, Search, can_search
 from .model.cheap_layers import cast_once
-from .model.checkpoints import VideoCaptioningPreTrainedModel
+from .model.checker import CaptionChecker
+from .model.checkpoints import VideoCaptioningPreTrainedModel, format_1_rivals
 from .model.concepts import ConceptTagger
 from .model.features import EncodedFrames, center, encode_frames, pad_frames, pool_frames
 from .model.fusion import FusionAttention, SpatialAttention
-from .model.rivals import Rivals
 from .model.vocabulary import CaptionVocabulary, OutputRows
 from .tokens import IGNORED_LABEL
 
@@ -64,7 +64,7 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
     input_modalities = ("video", "image", "text")
     accepts_loss_kwargs = False
     _supports_sdpa = True
-    _no_split_modules = ("CaptionVocabulary", "ConceptTagger", "FusionAttention")
+    _no_split_modules = ("CaptionChecker", "CaptionVocabulary", "ConceptTagger", "FusionAttention")
     image_mean: Tensor
     text_mean: Tensor
 
@@ -77,8 +77,10 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         self.tagger = ConceptTagger(config)
         if config.use_boundary_head:
             self.boundaries = BoundaryHead()
+        if config.has_checker:
+            self.checker = CaptionChecker(config)
         if config.num_rival_axes:
-            self.rivals = Rivals(config)
+            self.rivals = format_1_rivals(config)
         self.vocabulary = CaptionVocabulary(config)
         self.language_model = AutoModel.from_config(config.text_config)
         self.post_init()
@@ -130,8 +132,11 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         return [encoded[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
     def fuse_videos(self, videos: Sequence[EncodedFrames]) -> VideoFeatures:
+        """The decoder's inputs for encoded videos. Regions that are unknown count as zeros."""
         frame_embeds, frame_mask = pad_frames([video.frames for video in videos])
-        return self.fuse(frame_embeds, frame_mask, pad_frames([video.regions for video in videos])[0])
+        count = self.config.region_grid**2
+        regions = [pad(video.regions, (0, 0, 0, count - video.regions.shape[1])) for video in videos]
+        return self.fuse(frame_embeds, frame_mask, pad_frames(regions)[0])
 
     def fuse(self, frame_embeds: Tensor, frame_mask: Tensor, region_embeds: Tensor | None = None) -> VideoFeatures:
         """Fuse centred embeddings. One frame of zeros is the empty video."""
@@ -230,18 +235,20 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
     ) -> Any:
         """Continue the processor's prompts, by greedy search, beam search or sampling."""
         video = video_features or self._encode(pixel_values, frame_mask)
-        found = self._search(input_ids, video, kwargs)
-        return found.sequences if found else self._generate_stock(input_ids, video, kwargs)
+        output = self._search(input_ids, video, kwargs)
+        return output.sequences if output else self._generate_stock(input_ids, video, kwargs)
 
     @torch.no_grad()
-    def generate_with_confidence(self, input_ids: Tensor, video_features: VideoFeatures, **kwargs: Any) -> Found:
+    def generate_with_confidence(
+        self, input_ids: Tensor, video_features: VideoFeatures, **kwargs: Any
+    ) -> GenerateOutput:
         """The sequences of `generate` and their `confidence`, which most searches give without a second pass."""
-        if found := self._search(input_ids, video_features, kwargs):
-            return found
+        if output := self._search(input_ids, video_features, kwargs):
+            return output
         sequences = self._generate_stock(input_ids, video_features, kwargs)
-        return Found(sequences, self.confidence(sequences, video_features))
+        return GenerateOutput(sequences, self.confidence(sequences, video_features))
 
-    def _search(self, input_ids: Tensor, video: VideoFeatures, options: dict[str, Any]) -> Found | None:
+    def _search(self, input_ids: Tensor, video: VideoFeatures, options: dict[str, Any]) -> GenerateOutput | None:
         """What caption_search.py finds, or None if these options need the loops of transformers."""
         if not can_search(self.generation_config.to_diff_dict() | options, self.vocabulary.speakable):
             return None
@@ -251,8 +258,8 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
             decoder, rows = cast_once(decoder, rows)
         decoding = Decoding(decoder, self.vocabulary, rows, self._embed(input_ids, video), video.word_evidence)
         with torch.inference_mode():  # which makes each of a step's hundreds of small operations cheaper
-            found = super().generate(input_ids, custom_generate=Search(decoding), **options)
-        return Found(found.sequences.clone(), found.confidence.clone())
+            output = super().generate(input_ids, custom_generate=Search(decoding), **options)
+        return GenerateOutput(output.sequences.clone(), output.confidence.clone())
 
     def _generate_stock(self, input_ids: Tensor, video: VideoFeatures, options: dict[str, Any]) -> Any:
         rows = self.vocabulary.output_rows(self.get_input_embeddings())

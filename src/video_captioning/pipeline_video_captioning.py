@@ -1,28 +1,32 @@
 """The `video-captioning` pipeline."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
-import torch
 from transformers import Pipeline
 from transformers.dynamic_module_utils import custom_object_save
 from transformers.pipelines.pt_utils import KeyDataset
 
-from .backends.chat import ChatCaptioner
-from .backends.fusion import FusionCaptioner
+from .backends.chat import ChatBackend
+from .backends.fusion import FusionBackend
+from .backends.protocol import Backend, ClipInputs
 from .backends.request import Request
-from .backends.results import Result, Viewing
-from .backends.video_llm import VideoLLM
+from .backends.results import Failure, Result
+from .backends.video_llm import VideoLLM, load_llm_processor
 from .configuration_video_captioning import VideoCaptioningConfig
 from .fast import fast_model
+from .limits import VideoError, check_count
 from .processing_video_captioning import VideoCaptioningProcessor
 from .reader import OpenedVideo, SampledVideo, is_single_video, named_errors, open_video
 from .reader.dataset_columns import MEDIA_COLUMNS, undecoded
+from .reader.folders import subtitles_beside
 from .reader.read_ahead import DEFAULT_WORKERS, read_ahead
 from .speech import DEFAULT_SPEECH_MODEL, Transcriber
 from .text.cues import Cue
@@ -30,10 +34,20 @@ from .text.lexicon import LEXICON_NAME, lexicon_path
 from .text.subtitles import read_subtitles
 
 UPLOAD_OPTIONS = ("push_to_hub", "repo_id", "private", "token")
+LIST_ITERATOR: Any = type(iter([]))
+
+
+@dataclass(frozen=True)
+class EventInputs:
+    """A long video that is still open, what is said in it, and what closes it."""
+
+    video: OpenedVideo
+    speech: Sequence[Cue]
+    resources: ExitStack
 
 
 class VideoCaptioningPipeline(Pipeline):
-    """Says what happens in a video. Build it with `pipeline("video-captioning")`."""
+    """Says what happens in a video. Build it with `pipeline("video-captioning")`; `__call__` lists its options."""
 
     _load_processor = None  # SmolVLM's stock processor needs torchvision, so a failure here is not the end
     _load_image_processor = False
@@ -43,7 +57,7 @@ class VideoCaptioningPipeline(Pipeline):
 
     model: Any
     processor: Any
-    _captioner: Any = None
+    _backend: Any = None
 
     def __init__(
         self,
@@ -54,11 +68,12 @@ class VideoCaptioningPipeline(Pipeline):
         local_files_only: bool = False,
         **kwargs: Any,
     ) -> None:
-        """Any other option becomes a default for each call.
+        """Set up the pipeline. Any option of `__call__` that is given here becomes a default for each call.
 
         Args:
             quantize: Compute in 8 bits on a CPU and in 16 on a GPU. False keeps the model's own precision.
             speech_model: The Whisper model for `use_speech`.
+            local_files_only: Never download a model.
         """
         if quantize not in (True, False):
             raise ValueError(f"quantize must be True or False, not {quantize!r}.")
@@ -67,14 +82,14 @@ class VideoCaptioningPipeline(Pipeline):
         if self._has_own_model:
             processor = processor or VideoCaptioningProcessor.from_pretrained(model.name_or_path)
         else:
-            processor = self._follow(model).llm.processor
+            processor = processor or load_llm_processor(model)
         kwargs.setdefault("num_workers", DEFAULT_WORKERS)
         super().__init__(model, processor=processor, **kwargs)
         self.transcriber = Transcriber(speech_model, self.device, local_files_only=local_files_only)
         self._follow(self.model).check(Request.from_options(self._forward_params))
 
     @property
-    def captioner(self) -> FusionCaptioner | ChatCaptioner:
+    def backend(self) -> Backend:
         """What does the work. It follows `model` when that is replaced, moved or trained."""
         return self._follow(fast_model(self.model) if self.quantize and self._has_own_model else self.model)
 
@@ -82,20 +97,20 @@ class VideoCaptioningPipeline(Pipeline):
     def _has_own_model(self) -> bool:
         return self.model.config.model_type == VideoCaptioningConfig.model_type
 
-    def _follow(self, model: Any) -> Any:
-        """The captioner for `model`, which the hooks use until the next call."""
-        kept = self._captioner
-        if self._has_own_model:
-            if not (isinstance(kept, FusionCaptioner) and kept.model is model and kept.processor is self.processor):
-                self._captioner = FusionCaptioner(model, self.processor)
-        elif not (isinstance(kept, ChatCaptioner) and kept.llm.model is model):
-            llm = VideoLLM(model, self.processor)
-            self._captioner = ChatCaptioner(llm, self.quantize, local_files_only=self.local_files_only)
-        return self._captioner
+    def _follow(self, model: Any) -> Backend:
+        """The back end for `model`, which the hooks use until the next call."""
+        kept = self._backend
+        if not (kept and kept.model is model and kept.processor is self.processor):
+            if self._has_own_model:
+                self._backend = FusionBackend(model, self.processor)
+            else:
+                llm = VideoLLM(model, self.processor)
+                self._backend = ChatBackend(llm, self.quantize, local_files_only=self.local_files_only)
+        return self._backend
 
     def __getstate__(self) -> dict[str, Any]:
         """`Dataset.map` pickles the pipeline. Packed int8 weights cannot be pickled, and are made again."""
-        return {**vars(self), "_captioner": None}
+        return {**vars(self), "_backend": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -107,20 +122,46 @@ class VideoCaptioningPipeline(Pipeline):
         Args:
             inputs: A path, URL, bytes, file object, frames, image or `datasets` video value; or a list, generator
                 or dataset of them.
+            style: "detailed", the default, is a full sentence about who does what and where. "concise" is the
+                short sentence that most people would agree on.
+            num_frames: How many frames to look at: 4 by default, and 6 for each event.
+            prompt: What to ask a video LLM, in place of the style.
+            return_timestamps: Add "chunks", the timed events. The text is then a paragraph about them.
+            event_method: "parallel", the default, finds the events and then captions them. "sequence" has the
+                decoder write each event's times and words in turn.
+            min_event_duration: Events shorter than this many seconds join a neighbour. The default is 2.
+            max_events: Neighbours are joined until there are no more events than this.
+            use_speech: Transcribe what is said with Whisper, and caption with its help.
+            subtitles: The path of an SRT or VTT file with what is said in the one video.
+            subtitles_beside: Take what is said from the subtitle file beside each video, if it has one.
+            steer: False removes the cost for naming things that are not seen.
+            return_boxes: Add "regions": where and when each named thing is seen.
+            return_contact_sheet: Add "contact_sheet": a picture of the frames and the boxes.
+            return_triplet: Add "triplet": the subject, verb and object.
+            triplet: What to write about, such as "man, ride, horse", or "auto" for the model's own choice.
+            return_duration: Add "duration": the video's length in seconds.
+            return_errors: Give `[{"error": message}]` for a video that cannot be read, and go on with the rest.
             batch_size: How many videos go through the model together.
             num_workers: How many threads read the next videos of a list meanwhile. 0 reads each in its turn.
-            kwargs: The fields of [`Request`], such as `style` and `return_timestamps`, and options of `generate`,
-                such as `num_beams`.
+            kwargs: Options of transformers' `generate`, such as `num_beams` and `num_return_sequences`.
 
         Returns:
             For one video, a list of `{"generated_text", "score"}`. For a list of videos, a list of those lists;
-            for any other collection, an iterator over them.
+            for any other collection, or for `iter(a_list)`, an iterator over them.
+
+        Raises:
+            VideoError: If a video cannot be read, unless `return_errors` is set.
         """
-        if is_single_video(inputs):
-            return super().__call__([inputs], **kwargs)[0]
-        if isinstance(inputs, list | tuple):
-            return super().__call__(list(inputs), **kwargs) if inputs else []
-        return iter(super().__call__((video for video in _without_decoding(inputs)), **kwargs))
+        is_single = is_single_video(inputs)
+        inputs = [inputs] if is_single else inputs
+        # Only a list is read ahead, because a generator may close or reuse its file before it gives the next.
+        if not (isinstance(inputs, list | tuple | LIST_ITERATOR) and length_hint(inputs) > 1):
+            check_count("num_workers", kwargs.get("num_workers") or 0, least=0)
+            kwargs["num_workers"] = 0
+        if not isinstance(inputs, list | tuple):
+            return iter(super().__call__((video for video in _without_decoding(inputs)), **kwargs))
+        results = super().__call__(list(inputs), **kwargs) if inputs else []
+        return results[0] if is_single else results
 
     def _sanitize_parameters(
         self, generate_kwargs: Any = None, **options: Any
@@ -132,45 +173,71 @@ class VideoCaptioningPipeline(Pipeline):
         self, inputs: Iterable[Any], num_workers: int, batch_size: int, *parameters: Any
     ) -> Iterator[Any]:
         """Run the hooks on whole batches: the stock collator cannot pad frames or keep several captions together."""
-        if not isinstance(batch_size, int) or batch_size < 1:
-            raise ValueError(f"batch_size must be a positive whole number, not {batch_size!r}.")
-        if not isinstance(num_workers, int) or num_workers < 0:
-            raise ValueError(f"num_workers must be a whole number, 0 or more, not {num_workers!r}.")
+        check_count("batch_size", batch_size)
+        check_count("num_workers", num_workers, least=0)
         request = Request.from_options(parameters[1])
-        self.captioner.check(request)
+        self.backend.check(request)
         videos: Iterator[Any] = map(_video_of, inputs)
         if request.subtitles is not None:
             videos = _at_most_one(videos)
-        if request.return_timestamps:
-            return (self.postprocess(self._narrate(video, request))[0] for video in videos)
-        # Only a list is read ahead: a generator may close or reuse its file before the next. Speech needs a model.
-        workers = num_workers if isinstance(inputs, list) and len(inputs) > 1 and not request.hears else 0
-        viewings = read_ahead(partial(self.preprocess, request=request), videos, workers, max(workers, batch_size))
-        batches = iter(lambda: list(islice(viewings, batch_size)), [])
+        if request.return_timestamps:  # each video stays open until it is captioned
+            batch_size, num_workers = 1, 0
+        if request.use_speech:  # Whisper would compete for the cores
+            num_workers = 0
+        prepared = read_ahead(
+            partial(self.preprocess, request=request), videos, num_workers, max(num_workers, batch_size)
+        )
+        batches = iter(lambda: list(islice(prepared, batch_size)), [])
         return (results for batch in batches for results in self.postprocess(self.forward(batch, request=request)))
 
-    def preprocess(self, input_: Any, request: Request) -> Viewing:
-        if isinstance(input_, SampledVideo) and not request.hears:
-            return Viewing(self._captioner.read(input_))
-        with _opened(input_) as opened:
-            speech = " ".join(cue.text for cue in self._listen(opened, request) if cue.start < opened.duration)
-            return Viewing(self._captioner.sample(opened, request), speech)
+    def preprocess(self, input_: Any, request: Request) -> ClipInputs | EventInputs | Failure:
+        """Read a clip's frames and speech or, for timestamps, open the video and read its speech."""
+        if isinstance(input_, SampledVideo):
+            if request.uses_speech or request.return_timestamps:
+                raise ValueError("Timestamps and speech need the video itself, not frames sampled from it.")
+            return ClipInputs(self._backend.sample(input_, request))
+        try:
+            with ExitStack() as stack:
+                video = input_ if isinstance(input_, OpenedVideo) else stack.enter_context(open_video(input_))
+                speech = self._read_speech(input_, video, request)
+                if request.return_timestamps:
+                    return EventInputs(video, speech, stack.pop_all())
+                said = " ".join(cue.text for cue in speech if cue.start < video.duration)
+                return ClipInputs(self._backend.sample(video, request), said)
+        except ValueError as error:
+            return _failure(error, request)
 
-    def _forward(self, input_tensors: list[Viewing], request: Request) -> list[list[Result]]:
-        return self._captioner.caption(input_tensors, request)
+    def _forward(self, input_tensors: list[Any], request: Request) -> list[Sequence[Result | Failure]]:
+        clips = [inputs for inputs in input_tensors if isinstance(inputs, ClipInputs)]
+        captions = iter(self._backend.caption_clips(clips, request) if clips else ())
 
-    def postprocess(self, model_outputs: list[list[Result]]) -> list[list[dict[str, Any]]]:
+        def results_of(inputs: ClipInputs | EventInputs | Failure) -> Sequence[Result | Failure]:
+            if isinstance(inputs, Failure):
+                return [inputs]
+            try:
+                results = next(captions) if isinstance(inputs, ClipInputs) else self._caption_events(inputs, request)
+            except VideoError as error:
+                return [_failure(error, request)]
+            duration = inputs.video.duration if request.return_duration else None
+            return [replace(result, duration=duration) for result in results]
+
+        return list(map(results_of, input_tensors))
+
+    def postprocess(self, model_outputs: list[Sequence[Result | Failure]]) -> list[list[dict[str, Any]]]:
+        """Each video's results as plain dicts."""
         return [[result.as_dict() for result in results] for results in model_outputs]
 
-    def _narrate(self, video: Any, request: Request) -> list[list[Result]]:
-        with _opened(video) as opened, self.device_placement(), torch.no_grad():
-            return [[self._captioner.narrate(opened, self._listen(opened, request), request)]]
+    def _caption_events(self, inputs: EventInputs, request: Request) -> list[Result]:
+        with inputs.resources:
+            return [self._backend.caption_events(inputs.video, inputs.speech, request)]
 
-    def _listen(self, opened: OpenedVideo, request: Request) -> list[Cue]:
-        if request.subtitles is not None:
-            return read_subtitles(request.subtitles)
-        with named_errors(opened.name):
-            return self.transcriber.transcribe(opened.file) if request.use_speech else []
+    def _read_speech(self, source: Any, video: OpenedVideo, request: Request) -> list[Cue]:
+        has_path = isinstance(source, str | os.PathLike)
+        subtitles = subtitles_beside(source) if request.subtitles_beside and has_path else request.subtitles
+        if subtitles is not None:
+            return read_subtitles(subtitles)
+        with named_errors(video.name):
+            return self.transcriber.transcribe(video.file) if request.use_speech else []
 
     def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
         """Save the model and its processor. `merged=True` makes a folder that works offline."""
@@ -180,10 +247,11 @@ class VideoCaptioningPipeline(Pipeline):
         save_remote_code(self, save_directory)
 
 
-def _opened(video: Any) -> AbstractContextManager[OpenedVideo]:
-    if isinstance(video, SampledVideo):
-        raise ValueError("Timestamps and speech need the video itself, not frames sampled from it.")
-    return nullcontext(video) if isinstance(video, OpenedVideo) else open_video(video)
+def _failure(error: ValueError, request: Request) -> Failure:
+    """The error as a result, without its traceback, which holds decoded frames. Raises it unless it was asked for."""
+    if not request.return_errors:
+        raise error
+    return Failure(str(error))
 
 
 def _at_most_one(videos: Iterator[Any]) -> Iterator[Any]:

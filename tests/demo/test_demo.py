@@ -309,7 +309,7 @@ def test_two_visitors_watch_seek_and_download_their_own_results(demo, visit, sto
 
 
 def test_a_visitor_sees_progress_and_the_next_one_waits(visit, captioner, clips, monkeypatch):
-    released, narrate = threading.Event(), captioner._narrate
+    released, narrate = threading.Event(), captioner._caption_events
 
     def held_up(*arguments):
         with progress_bar("Watching", 40, "s") as progress:
@@ -317,7 +317,7 @@ def test_a_visitor_sees_progress_and_the_next_one_waits(visit, captioner, clips,
             released.wait(PATIENCE_MILLISECONDS / 1000)
         return narrate(*arguments)
 
-    monkeypatch.setattr(captioner, "_narrate", held_up)
+    monkeypatch.setattr(captioner, "_caption_events", held_up)
     first, second = visit(), visit()
     try:
         describe(first, clips / "green.mp4")

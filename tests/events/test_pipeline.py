@@ -5,7 +5,7 @@ from sounds import music, needs_espeak, silence, speak
 from tiny import CAPTIONS, colour_frames
 
 from video_captioning import to_chapters, to_srt, to_vtt
-from video_captioning.backends import fusion as fusion_captioner
+from video_captioning.generation.writing import CaptionWriter
 from video_captioning.text.subtitles import read_subtitles
 
 SCENES = {"red": (0, 12), "green": (12, 23), "blue": (23, 40)}
@@ -24,11 +24,9 @@ def video(tmp_path_factory):
 @pytest.fixture
 def heard(captioner, monkeypatch):
     """The speech that reaches the decoder, for each caption that it writes."""
-    speech, write = [], fusion_captioner.write_captions
+    speech, write = [], CaptionWriter.write
     monkeypatch.setattr(captioner.model.config, "skills", ["speech"])
-    monkeypatch.setattr(
-        fusion_captioner, "write_captions", lambda *args, **options: speech.extend(args[4]) or write(*args, **options)
-    )
+    monkeypatch.setattr(CaptionWriter, "write", lambda *args: speech.extend(args[3]) or write(*args))
     return speech
 
 

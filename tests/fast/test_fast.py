@@ -65,7 +65,7 @@ def test_the_largest_products_do_not_overflow_without_vnni():
 @needs_int8
 def test_the_default_is_int8_and_agrees_with_the_plain_path(captioner, checkpoint):
     plain = pipeline("video-captioning", model=checkpoint, device="cpu", quantize=False)
-    assert isinstance(captioner.captioner.model, Int8Twin) and plain.captioner.model is plain.model
+    assert isinstance(captioner.backend.model, Int8Twin) and plain.backend.model is plain.model
     assert captioner(VIDEOS) == [
         [result | {"score": pytest.approx(result["score"], abs=0.02)}] for (result,) in plain(VIDEOS)
     ]
@@ -161,7 +161,7 @@ def test_a_gpu_batch_is_in_half_precision(checkpoint, clips, options):
     captioner = pipeline("video-captioning", model=checkpoint, device="cuda")
     results = captioner([clips / f"{name}.mp4" for name in CAPTIONS] * 3, batch_size=4, num_workers=2, **options)
     assert texts(results) == list(CAPTIONS.values()) * 3
-    assert captioner.captioner.model.vision_model.dtype == torch.float16 and captioner.model.dtype == torch.float32
+    assert captioner.backend.model.vision_model.dtype == torch.float16 and captioner.model.dtype == torch.float32
 
 
 @pytest.mark.real_weights

@@ -19,9 +19,9 @@ def test_the_prompt_forbids_nothing(prompt, written):
     assert torch.equal(scores_after(prompt, written), scores_after([], written))
 
 
-def test_every_form_of_a_used_word_loses_its_bonus_and_costs_more():
+def test_every_form_of_a_used_word_costs():
     cost = -REPEATED_WORD_COST
-    assert scores_after([], [0, 1, 2], torch.ones(1, SIZE))[0].tolist() == [1, cost, 1, cost, 1, 1, 1, 1]
+    assert scores_after([], [0, 1, 2])[0].tolist() == [0, cost, 0, cost, 0, 0, 0, 0]
 
 
 def test_three_tokens_never_repeat():

@@ -39,7 +39,7 @@ def sees_everything(monkeypatch):
 
 
 def regions_of(captioner, caption, frames):
-    model, processor = captioner.captioner.model, captioner.processor
+    model, processor = captioner.backend.model, captioner.processor
     video = processor.read(frames)
     with torch.no_grad():
         found = Grounder(model, processor.tokenizer)(caption, video, model.encode(processor.to_pixels(video.frames)))
@@ -107,7 +107,7 @@ def test_things_are_found_in_time(bundled, scenes):
 
 @pytest.mark.real_weights
 def test_steering_weighs_against_absent_things_alone(bundled, scenes):
-    model, processor = bundled.captioner.model, bundled.processor
+    model, processor = bundled.backend.model, bundled.processor
     cat, cup, bus, article, verb = (ids[0] for ids in processor.word_ids(["cat", "cup", "bus", "a", "running"]))
     with torch.no_grad():
         videos = [model.encode(processor.to_pixels(scenes[[row]])) for row in (0, 1)]

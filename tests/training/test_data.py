@@ -128,7 +128,7 @@ def test_the_specificity_reward_is_for_true_detail_in_the_detailed_style():
     [("a man cuts a pepper", 0), ("a man cuts a man", 2), ("man a cuts a pepper", 3), ("a man cuts a", 2)],
 )
 def test_slips_count_repeats_unknown_pairs_and_loose_ends(caption, slips):
-    assert CaptionJudge([["a man cuts a pepper", "a man cuts bread"]]).slips(caption) == slips
+    assert CaptionJudge([["a man cuts a pepper", "a man cuts bread"]]).count_faults(caption) == slips
 
 
 @pytest.mark.parametrize("path", sorted(RECIPES.rglob("*.yaml")), ids=lambda path: path.name)

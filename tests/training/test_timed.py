@@ -11,13 +11,16 @@ from torch.nn.functional import normalize
 
 from video_captioning import VideoCaptioningConfig
 from video_captioning.events.sequence import LAST_TIME, EventWriter, time_of_frame
+from video_captioning.generation.policy import DecodingPolicy
+from video_captioning.generation.writing import CaptionWriter
+from video_captioning.model.features import EncodedFrames
 from video_captioning.processing_video_captioning import SPEECH_TOKENS
 from video_captioning.text.cues import Cue, spoken_between
+from video_captioning.training.event_sequences import join_clips
 from video_captioning.training.examples import Example, Target
 from video_captioning.training.groups import kept_indices
 from video_captioning.training.packing import Packer, mask_spans
 from video_captioning.training.run import train
-from video_captioning.training.stories import join_clips
 
 MASK = 1000
 
@@ -76,23 +79,26 @@ def test_speech_keeps_to_its_budget_and_to_the_words_said_most(captioner):
 
 
 @given(st.integers(1, 7), st.integers(0, 99))
-def test_a_story_is_packed_as_start_end_video_words(captioner, count, seed):
+def test_a_sequence_is_packed_as_start_end_video_words(captioner, count, seed):
     clips = [Example(normalize(torch.ones(2, 32)), None, [Target("concise", "red")], ["red"])] * count
-    story = join_clips(clips, np.random.default_rng(seed))
-    batch = Packer(captioner.model, captioner.processor)([clips[0], story])
+    sequence = join_clips(clips, np.random.default_rng(seed))
+    batch = Packer(captioner.model, captioner.processor)([clips[0], sequence])
     ids, first_time = batch["text"]["input_ids"].flatten(), captioner.processor.control_id("time_0")
-    expected = [time_of_frame(frame, len(story.frame_embeds)) for span in story.spans for frame in span]
-    assert (ids[batch["times"][:, 1] + 1] - first_time).tolist() == expected[: 2 * len(story.events)]
-    assert batch["times"][:, 2].tolist() == expected[: 2 * len(story.events)]
-    assert len(batch["video"]["frame_embeds"]) == len(story.events) + 1
+    expected = [time_of_frame(frame, len(sequence.frame_embeds)) for span in sequence.spans for frame in span]
+    assert (ids[batch["times"][:, 1] + 1] - first_time).tolist() == expected[: 2 * len(sequence.events)]
+    assert batch["times"][:, 2].tolist() == expected[: 2 * len(sequence.events)]
+    assert len(batch["video"]["frame_embeds"]) == len(sequence.events) + 1
 
 
 @pytest.mark.parametrize(("frames", "shortest"), [(1, 0), (2, 5), (30, 0), (230, 4)])
 def test_even_an_untrained_decoder_writes_valid_times(captioner, frames, shortest):
     torch.manual_seed(frames)
     model, embeds = captioner.model, normalize(torch.randn(frames, 32))
-    video = model.fuse(embeds[None, :1], torch.ones(1, 1, dtype=torch.bool))
-    writer = EventWriter(model, captioner.processor, lambda start, end: (video, ""), "concise", {"max_new_tokens": 3})
+    video, policy = (
+        EncodedFrames(embeds[:1], embeds[:1, None]),
+        DecodingPolicy.resolve(model, "concise", {"max_new_tokens": 3}),
+    )
+    writer = EventWriter(CaptionWriter(model, captioner.processor), policy, lambda span: video)
     cues = writer(embeds, np.arange(frames + 1) * 0.9, shortest * 0.9)
     times = [time for cue in cues for time in (cue.start, cue.end)]
     assert cues and times == sorted(times) and times[0] >= 0 and times[-1] <= frames * 0.9

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from ..events.narration import BATCH_EVENTS
+from ..events.scanning import TimedFrames
 from ..grounding.boxes import Evidence, GroundedPhrase, Grounder
 from ..grounding.contact_sheet import MAX_PANELS, Panel, draw_sheet
 from ..model.features import EncodedFrames, pad_frames
@@ -16,12 +17,9 @@ from ..text.cues import Span, format_time
 from .request import Request
 from .results import Result
 
-# An event's encoded frames, which have no patches, and their times.
-Seen = tuple[EncodedFrames, list[float]]
-
 
 class Explainer:
-    """Does what a request's `return_boxes` and `return_contact_sheet` ask for."""
+    """Adds what a request's `return_boxes` and `return_contact_sheet` ask for to a result."""
 
     def __init__(self, model: VideoCaptioningModel, processor: VideoCaptioningProcessor, request: Request) -> None:
         self.model, self.processor, self.request = model, processor, request
@@ -36,19 +34,19 @@ class Explainer:
             result = replace(result, contact_sheet=draw_sheet([panel]))
         return result
 
-    def events(self, result: Result, opened: OpenedVideo, look: Callable[[Span], Seen]) -> Result:
-        """A scan keeps no patches, so one frame of each event is read and encoded again."""
+    def events(self, result: Result, opened: OpenedVideo, frames_of: Callable[[Span], TimedFrames]) -> Result:
+        """The result with its events explained. A scan keeps no patches, so a frame of each is encoded again."""
         chunks = list(result.chunks or ())
         longest = sorted(chunks, key=lambda chunk: _span(chunk)[0] - _span(chunk)[1])[:MAX_PANELS]
         shown = longest if self.request.return_contact_sheet else []
         wanted = chunks if self.request.return_boxes else [chunk for chunk in chunks if chunk in shown]
         grounded, panels = [], []
         with progress_bar("Grounding", len(wanted), "event") as progress:
-            for chunk, frame in zip(wanted, self._best_frames(wanted, opened, look), strict=True):
+            for chunk, frame in zip(wanted, self._best_frames(wanted, opened, frames_of), strict=True):
                 evidence = self.ground(chunk.text, frame, self.model.encode(self.processor.to_pixels(frame.frames)))
                 grounded.append(replace(chunk, regions=_regions(evidence)))
                 if chunk in shown:
-                    encoded, times = look(_span(chunk))
+                    encoded, times = frames_of(_span(chunk))
                     video, attention = self._frames(opened, times), self._attention(encoded)
                     panels.append(Panel(chunk.text, _note(chunk), video, attention, frame, evidence))
                 progress.update()
@@ -61,13 +59,13 @@ class Explainer:
         return result
 
     def _best_frames(
-        self, chunks: Sequence[Result], opened: OpenedVideo, look: Callable[[Span], Seen]
+        self, chunks: Sequence[Result], opened: OpenedVideo, frames_of: Callable[[Span], TimedFrames]
     ) -> Iterator[SampledVideo]:
         """For each event, the frame that best shows what it names, with a time inside the event."""
         for offset in range(0, len(chunks), BATCH_EVENTS):
             batch, moments = chunks[offset : offset + BATCH_EVENTS], []
             for chunk in batch:
-                (start, end), (encoded, times) = _span(chunk), look(_span(chunk))
+                (start, end), (encoded, times) = _span(chunk), frames_of(_span(chunk))
                 time = times[self.ground.best_frame(chunk.text, encoded)]
                 # A frame also stands for look-alikes, which may lie in the next event.
                 moments.append(time if start <= time < end else (start + end) / 2)

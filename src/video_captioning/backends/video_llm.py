@@ -14,7 +14,8 @@ from transformers.utils import is_num2words_available, is_torchvision_available
 from transformers.video_utils import VideoMetadata
 
 from ..extras import missing_extra
-from ..generation.alternatives import choose_different, search_options
+from ..generation.candidates import choose_different
+from ..generation.policy import search_options
 from ..generation.writing import Caption
 from ..processing_video_captioning import check_num_frames, check_style
 from ..reader import SampledVideo, read_video
@@ -32,6 +33,8 @@ MAX_FRAME_SIDE = 768  # for models that take frames of any size
 BUNDLED_ONLY_OPTIONS = ("return_boxes", "return_contact_sheet", "return_triplet", "triplet")
 # These accept several tokens in a step, which the score cannot follow.
 ASSISTED_OPTIONS = ("assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens")
+# These take a prompt apart as text, which loses its frames.
+TEXT_ONLY_OPTIONS = ("prefill_chunk_size", "token_healing")
 Prefix = tuple[int, tuple[int, ...]]  # which prompt, and the tokens generated after it
 
 
@@ -44,6 +47,8 @@ def check_llm_options(options: Mapping[str, Any]) -> None:
         raise ValueError(f"A video LLM cannot do {' or '.join(refused)}. Use the bundled model for that.")
     if assisted := [name for name in ASSISTED_OPTIONS if options.get(name)]:
         raise ValueError(f"{assisted[0]} is not supported: captions are generated one token at a time.")
+    if text_only := [name for name in TEXT_ONLY_OPTIONS if options.get(name)]:
+        raise ValueError(f"{text_only[0]} is not supported: the prompt holds a video, not only text.")
     prompt = options.get("prompt")
     if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):
         raise ValueError(f"prompt must be some text, not {prompt!r}.")

@@ -3,14 +3,15 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from tqdm.auto import tqdm
 
 from ..backends.request import Request
 from ..jobs.destinations import Destination, Document, Sidecars, Table, Terminal
 from ..jobs.documents import TIMED_FORMATS, printable
-from ..jobs.outcomes import caption_each
 from ..jobs.processes import Team
 from ..jobs.provenance import describe_origin, extra_columns
 from ..jobs.rows import Row, RowFile
@@ -65,7 +66,6 @@ def run(args: argparse.Namespace) -> int:
     _settle(args, team, is_single=videos == args.paths[:1])
     request = Request.from_options(pipeline_options(args))
     captioner = load_captioner(args)
-    captioner.captioner.check(Request(subtitles="beside" if args.subtitles_beside else args.subtitles))
     is_recorded = args.output or args.contact_sheet or args.beside or args.format in ("json", *TABLE_FORMATS)
     origin = describe_origin(args, request, captioner) if is_recorded else {}
     destination, errors = _destination(args, request, origin, videos), _error_list(args)
@@ -84,12 +84,11 @@ def run(args: argparse.Namespace) -> int:
         return pending
 
     share, failures = team.share(plan), 0
-    outcomes = zip(share, caption_each(captioner, share, request, args, destination.check), strict=True)
-    for video, outcome in progress(outcomes, team.is_leader, len(share)):
+    for video, outcome in progress(_caption_each(captioner, share, args, destination), team.is_leader, len(share)):
         with tqdm.external_write_mode():
-            if isinstance(outcome, ValueError):
+            if "error" in outcome:
                 failures += 1
-                _report(video, outcome, errors)
+                _report(video, outcome["error"], errors)
                 continue
             if sheets:
                 outcome["contact_sheet"] = sheets.save(video, outcome["contact_sheet"])
@@ -102,6 +101,36 @@ def run(args: argparse.Namespace) -> int:
         errors.tidy()
         print(f"{failures} of {len(videos)} videos failed; {errors.path} lists them.", file=sys.stderr)
     return 1 if failures else 0
+
+
+def _caption_each(
+    captioner: Any, videos: list[str], args: argparse.Namespace, destination: Destination
+) -> Iterator[tuple[str, Row]]:
+    """Each video with its row, which has only an "error" if it failed."""
+    storable = []
+    for video in videos:
+        try:
+            destination.check(video)
+            storable.append(video)
+        except ValueError as error:
+            yield video, {"error": str(error)}
+    results = captioner(iter(storable), num_workers=args.num_workers, return_duration=True, return_errors=True)
+    for video, (result, *_) in zip(storable, results, strict=True):
+        if "error" in result:
+            yield video, result
+            continue
+        if args.subtitles_beside and not (args.use_speech or subtitles_beside(video)):
+            note = f"{printable(describe(video))} has no subtitles beside it: captioning what is seen."
+            tqdm.write(note, file=sys.stderr)
+        yield video, _rounded({"caption": f"{args.prefix} {result.pop('generated_text')}".strip(), **result})
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(item) for item in value]
+    return round(value, 3) if isinstance(value, float) else value
 
 
 def _expand(paths: list[str]) -> list[str]:
@@ -183,9 +212,9 @@ def _error_list(args: argparse.Namespace) -> RowFile | None:
     return RowFile(folders[0] / SIDECAR_ERRORS_NAME) if args.beside and folders else None
 
 
-def _report(video: str, error: ValueError, errors: RowFile | None) -> None:
+def _report(video: str, error: str, errors: RowFile | None) -> None:
     name = describe(video)
-    message = str(error) if name in str(error) or repr(name) in str(error) else f"{name}: {error}"
+    message = error if name in error or repr(name) in error else f"{name}: {error}"
     print(f"error: {printable(message)}", file=sys.stderr)
     if errors:
         errors.append({"file_name": name, "error": message})

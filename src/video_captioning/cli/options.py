@@ -18,7 +18,7 @@ EVENT_OPTIONS = ("event_method", "min_event_duration", "max_events")
 # The arguments that go to `pipeline()` under their own names, in the commands that have them.
 PIPELINE_OPTIONS = (
     *("quantize", "style", "num_frames", "num_beams", "prompt", "triplet", "steer", "batch_size"),
-    *("use_speech", "speech_model", "return_timestamps", *EVENT_OPTIONS),
+    *("use_speech", "speech_model", "subtitles", "subtitles_beside", "return_timestamps", *EVENT_OPTIONS),
     *("return_boxes", "return_triplet", "return_contact_sheet"),
 )
 

@@ -66,7 +66,7 @@ def narrate(
             captions.update(zip(batch, describe(batch), strict=True))
             progress.update(len(batch))
     events = [Event(*span, captions[span].text, captions[span].score) for span in spans]
-    return _tell(scan, events, captions[whole])
+    return _assemble(scan, events, captions[whole])
 
 
 def narrate_events(
@@ -80,10 +80,10 @@ def narrate_events(
     (overall,) = describe([(0.0, scan.duration)])
     events = events or [Event(0.0, scan.duration, overall.text, overall.score)]
     groups = group_spans(scan, [(event.start, event.end) for event in events], min_event_duration, max_events)
-    return _tell(scan, [_join(events[group.start : group.stop]) for group in groups], overall)
+    return _assemble(scan, [_join(events[group.start : group.stop]) for group in groups], overall)
 
 
-def _tell(scan: Scan, captioned: Sequence[Event], overall: Caption) -> Narration:
+def _assemble(scan: Scan, captioned: Sequence[Event], overall: Caption) -> Narration:
     events: list[Event] = []
     for event in captioned:
         event = replace(event, text=without_repeats(event.text))

@@ -22,9 +22,16 @@ from .thumbnails import find_cut, make_thumbnail, most_typical, similar_runs
 MIN_STEPS, MAX_STEPS = 4, 4 * 3600
 # The encoder's budget. It covers every step of a video under a minute.
 BASE_FRAMES, FRAMES_PER_MINUTE = 52, 8
-LOOKS_PER_STEP = 5
+PREVIEWS_PER_STEP = 5
 WINDOW_STEPS = 120
 BATCH_FRAMES = 8
+
+
+class TimedFrames(NamedTuple):
+    """Encoded frames without patches, and the second at which each comes on screen."""
+
+    encoded: EncodedFrames
+    times: list[float]
 
 
 @dataclass(frozen=True)
@@ -54,11 +61,11 @@ class Scan:
         """The centred embedding of each step, (steps, size)."""
         return self.encoded.frames[self.rows.tolist()]
 
-    def span(self, start: float, end: float, num_frames: int) -> tuple[EncodedFrames, list[float]]:
+    def span(self, start: float, end: float, num_frames: int) -> TimedFrames:
         """From one to `num_frames` distinct encoded frames, spread over a span, and their times."""
         rows = self._rows_between(start, end)
         chosen = sorted(set(rows[Timeline(range(len(rows)), len(rows)).spread(num_frames)].tolist()))
-        return self.encoded[chosen], self.encoded_times[chosen].tolist()
+        return TimedFrames(self.encoded[chosen], self.encoded_times[chosen].tolist())
 
     def mean(self, start: float, end: float) -> Tensor:
         """The mean embedding of a span."""
@@ -71,7 +78,7 @@ class Scan:
         return self.rows[[np.searchsorted(self.edges[1:-1], (start + end) / 2)]]
 
 
-class _Look(NamedTuple):
+class _Preview(NamedTuple):
     timestamp: float
     pixels: np.ndarray
     thumbnail: np.ndarray
@@ -79,7 +86,7 @@ class _Look(NamedTuple):
 
 class _Step(NamedTuple):
     start: float
-    middle: _Look
+    middle: _Preview
 
 
 @torch.no_grad()
@@ -93,9 +100,9 @@ def scan(
     """
     first = video.timeline.starts[0]
     count = min(max(round(video.duration - first), MIN_STEPS), MAX_STEPS)
-    look_times = np.linspace(first, video.duration, count * LOOKS_PER_STEP, endpoint=False)
+    preview_times = np.linspace(first, video.duration, count * PREVIEWS_PER_STEP, endpoint=False)
     budget = min(BASE_FRAMES + FRAMES_PER_MINUTE * count / 60, max_frames or count)
-    steps = _steps(_looks(video, look_times, processor.image_size), look_times)
+    steps = _steps(_previews(video, preview_times, processor.image_size), preview_times)
 
     edges: list[float] = []
     rows: list[int] = []
@@ -110,16 +117,16 @@ def scan(
             for offset in range(0, len(runs), BATCH_FRAMES):
                 pixels, done = [], len(rows)
                 for run in runs[offset : offset + BATCH_FRAMES]:
-                    look = window[run[most_typical(thumbnails[run])]].middle
+                    preview = window[run[most_typical(thumbnails[run])]].middle
                     rows += [len(encoded_times)] * len(run)
-                    encoded_times.append(look.timestamp)
-                    pixels.append(look.pixels)
+                    encoded_times.append(preview.timestamp)
+                    pixels.append(preview.pixels)
                 batch = model.encode(processor.to_pixels(np.stack(pixels)))
                 frames.append(batch.frames)
                 regions.append(batch.regions)
                 progress.update(len(rows) - done)
     return Scan(
-        times=look_times[LOOKS_PER_STEP // 2 :: LOOKS_PER_STEP],
+        times=preview_times[PREVIEWS_PER_STEP // 2 :: PREVIEWS_PER_STEP],
         edges=np.array([*edges, video.duration]),
         encoded=EncodedFrames(torch.cat(frames), torch.cat(regions)),
         encoded_times=np.array(encoded_times),
@@ -127,32 +134,32 @@ def scan(
     )
 
 
-def _looks(video: OpenedVideo, times: np.ndarray, side: int) -> Iterator[_Look]:
+def _previews(video: OpenedVideo, times: np.ndarray, side: int) -> Iterator[_Preview]:
     """The frame on screen at each of some increasing times."""
     indices = [video.timeline.frame_at(time) for time in times.tolist()]
     pictures, renderer = video.pictures(sorted(set(indices))), Renderer((side, side))
     upcoming = next(pictures, None)
-    look = None
+    preview = None
     for index in indices:
         # A damaged stream can give fewer pictures than were asked for.
-        while upcoming and (look is None or upcoming.timestamp <= video.timeline.starts[index]):
+        while upcoming and (preview is None or upcoming.timestamp <= video.timeline.starts[index]):
             with named_errors(video.name):
                 pixels = renderer.render(upcoming)
-            look = _Look(upcoming.timestamp, pixels, make_thumbnail(pixels))
+            preview = _Preview(upcoming.timestamp, pixels, make_thumbnail(pixels))
             upcoming = next(pictures, None)
-        assert look is not None
-        yield look
+        assert preview is not None
+        yield preview
 
 
-def _steps(looks: Iterator[_Look], times: np.ndarray) -> Iterator[_Step]:
+def _steps(previews: Iterator[_Preview], times: np.ndarray) -> Iterator[_Step]:
     """Each step starts at the cut between its middle and the one before, or else on the grid."""
-    half = LOOKS_PER_STEP // 2
-    *_, middle = islice(looks, half + 1)
+    half = PREVIEWS_PER_STEP // 2
+    *_, middle = islice(previews, half + 1)
     yield _Step(0.0, middle)
-    for position in range(half, len(times) - LOOKS_PER_STEP, LOOKS_PER_STEP):
-        between = [middle, *islice(looks, LOOKS_PER_STEP)]
-        cut, middle = find_cut(np.stack([look.thumbnail for look in between])), between[-1]
-        start = times[position - half + LOOKS_PER_STEP]
+    for position in range(half, len(times) - PREVIEWS_PER_STEP, PREVIEWS_PER_STEP):
+        between = [middle, *islice(previews, PREVIEWS_PER_STEP)]
+        cut, middle = find_cut(np.stack([preview.thumbnail for preview in between])), between[-1]
+        start = times[position - half + PREVIEWS_PER_STEP]
         if cut is not None:
             start = min(between[cut].timestamp, times[position + cut])
         yield _Step(float(start), middle)

@@ -5,7 +5,7 @@
 Once it has written an event's times, the decoder is shown the frames and the speech between them.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import layer_norm, linear
 
-from ..generation.writing import Guidance, continue_prompts, with_speech
-from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
-from ..processing_video_captioning import VideoCaptioningProcessor
+from ..generation.policy import DecodingPolicy
+from ..generation.writing import CaptionWriter
+from ..model.features import EncodedFrames
+from ..modeling_video_captioning import VideoCaptioningModel
 from ..progress import progress_bar
+from ..text.cues import Cue, Span, spoken_between
 from ..tokens import NUM_TIMES
 from .narration import Event
 
@@ -70,21 +72,18 @@ class EventWriter:
     """Writes the events of one video, window by window.
 
     Args:
-        look: The features of the frames between two times, in seconds, and what is said there.
-        guide: The guidance for the words between two times, given what `look` found there.
+        frames_of: Gives the encoded frames of a span of the video.
     """
 
     def __init__(
         self,
-        model: VideoCaptioningModel,
-        processor: VideoCaptioningProcessor,
-        look: Callable[[float, float], tuple[VideoFeatures, str]],
-        style: str,
-        options: Mapping[str, Any],
-        guide: Callable[[float, float, VideoFeatures, str], Sequence[Guidance]] | None = None,
+        writer: CaptionWriter,
+        policy: DecodingPolicy,
+        frames_of: Callable[[Span], EncodedFrames],
+        speech: Sequence[Cue] = (),
     ) -> None:
-        self.model, self.processor, self.look, self.style, self.options = model, processor, look, style, options
-        self.guide = guide
+        self.writer, self.policy, self.frames_of, self.speech = writer, policy, frames_of, speech
+        self.model, self.processor = writer.model, writer.processor
 
     @torch.no_grad()
     def __call__(self, frame_embeds: Tensor, edges: Sequence[float], min_duration: float = 0.0) -> list[Event]:
@@ -109,11 +108,11 @@ class EventWriter:
         times = time_of_frame(torch.arange(count + 1, device=logits.device), count)
         ids, settled = [self.processor.control_id("events")], 0
         events: list[Event] = []
-        seen, _ = self.look(edges[0], edges[-1])
-        seen = replace(seen, prefix=seen.prefix[:, :0])
+        features = self.model.fuse_videos([self.frames_of((edges[0], edges[-1]))])
+        features = replace(features, prefix=features.prefix[:, :0])  # it grows by each event's video
 
         def choose(previous: int, frames: list[int], is_end: bool) -> int:
-            output = self.model(torch.tensor([ids], device=logits.device), video_features=seen, logits_to_keep=1)
+            output = self.model(torch.tensor([ids], device=logits.device), video_features=features, logits_to_keep=1)
             hidden = output.last_hidden_state[:, -1]
             flags = torch.tensor([is_end], device=hidden.device)
             scores = time_logits(self.model, hidden, chances[None], times[[previous]], flags)[0]
@@ -130,14 +129,13 @@ class EventWriter:
             end = choose(start, [*range(start + shortest, latest + 1), count], is_end=True)
             if end == count and goes_on and start > 0:
                 return events, start  # the window cut this event short, so the next one starts with it
-            video, speech = self.look(edges[start], edges[end])
-            speech_ids = self.processor.speech_ids(speech)
-            seen = replace(with_speech(video, [speech_ids]), prefix=torch.cat([seen.prefix, video.prefix], dim=1))
-            ids += self.processor.video_ids(speech_ids) + self.processor.request_ids(self.style)
-            guidance = self.guide(edges[start], edges[end], video, speech) if self.guide else ()
-            written = continue_prompts(self.model, self.processor, seen, [ids], guidance, [speech_ids], **self.options)
-            caption = written[0][0]
-            ids += self.processor.target_ids([caption.text])[0]
-            events.append(Event(edges[start], edges[end], caption.text, caption.score))
+            span = edges[start], edges[end]
+            video, said = self.frames_of(span), spoken_between(self.speech, *span)
+            fused = self.model.fuse_videos([video])
+            features = replace(fused, prefix=torch.cat([features.prefix, fused.prefix], dim=1))
+            ((caption,),) = self.writer.write([video], self.policy, [said], features=features, preceding_ids=ids)
+            ids += self.processor.video_ids(self.processor.speech_ids(said))
+            ids += self.processor.request_ids(self.policy.style) + self.processor.target_ids([caption.text])[0]
+            events.append(Event(*span, caption.text, caption.score))
             settled = end
         return events, settled

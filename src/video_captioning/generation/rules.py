@@ -22,11 +22,13 @@ STRAY_PIECE_COST = 6.0
 
 
 class CaptionRules(LogitsProcessor):
-    """Looks at the caption alone, where `generate`'s own rules would count the speech and the earlier events too.
+    """Costs for saying a thing twice, and a bias for each video.
+
+    They look at the caption alone, where `generate`'s own rules would count the speech and the earlier events too.
 
     Args:
         families: From `word_families`. A caption should use each family once.
-        bias: (videos, vocabulary), added at every step. A bonus holds only until its family has been used.
+        bias: (videos, vocabulary), added at every step.
     """
 
     def __init__(self, prompt_length: int, ngram_size: int | None, families: Tensor, bias: Tensor | None) -> None:
@@ -45,14 +47,12 @@ class CaptionRules(LogitsProcessor):
         used = scores.new_zeros(len(scores), self.num_families, dtype=torch.bool)
         used.scatter_(1, self.families[written], True)[:, NO_FAMILY] = False
         bias = self.bias.repeat_interleave(len(scores) // len(self.bias), dim=0)
-        scores = scores + torch.where(
-            used.index_select(1, self.families), bias.clamp(max=0) - REPEATED_WORD_COST, bias
-        )
+        scores = scores + (bias - REPEATED_WORD_COST * used.index_select(1, self.families))
         return self.no_repeats(written, scores) if self.no_repeats else scores
 
 
 class WholeWords(LogitsProcessor):
-    """Speech is evidence for each of its tokens, but the "rador" of "labrador" should only follow "lab".
+    """A cost for a piece of a spoken word that lacks its start: the "rador" of "labrador" should follow "lab".
 
     Args:
         joints: For each video, from `word_joints`.
@@ -81,17 +81,14 @@ def word_joints(token_ids: Sequence[int], tokenizer: Any) -> list[tuple[int, int
 
 def word_families(tagger: ConceptTagger, tokenizer: Any) -> Tensor:
     """For each token, a number that the forms of one concept share, as "egg" and "eggs" do, or else `NO_FAMILY`."""
-    return tagger.by_first_token(concept_families(tagger, tokenizer)[None])[0]
-
-
-def concept_families(tagger: ConceptTagger, tokenizer: Any) -> Tensor:
-    """Each concept's family. A concept has none if its first token does not stand for it."""
     first_tokens = tuple(tagger.token_ids[:, 0].tolist())
-    return _number_stems(tuple(tagger.words(tokenizer)), first_tokens, tokenizer).to(tagger.token_ids.device)
+    families = _number_stems(tuple(tagger.words(tokenizer)), first_tokens, tokenizer).to(tagger.token_ids.device)
+    return tagger.by_first_token(families[None].float())[0].long()  # Apple's GPUs cannot reduce 64-bit integers
 
 
 @lru_cache(maxsize=4)
 def _number_stems(words: tuple[str, ...], first_tokens: tuple[int, ...], tokenizer: Any) -> Tensor:
+    """Each concept's family. A concept has none if its first token does not stand for it."""
     starts = [start.strip() for start in tokenizer.batch_decode([[token] for token in first_tokens])]
     numbers: dict[tuple[str, ...], int] = {(): NO_FAMILY}
     other_words, families = STOP_WORDS.union(words), []

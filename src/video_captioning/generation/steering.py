@@ -12,16 +12,14 @@ from ..modeling_video_captioning import VideoCaptioningModel
 from ..text.lexicon import load_lexicon
 from ..text.phrases import is_person, is_thing
 
-# The cosine with its best region below which a word has a cost. Words for people match every picture less well.
-MIN_COSINE, MIN_COSINE_OF_PEOPLE = 0.12, 0.01
 # In log probability. The limit leaves a decoder that is sure, as after fine-tuning, free to say the word.
-COST_PER_COSINE, MAX_COST = 60.0, 5.0
+MAX_COST = 5.0
 # Words such as "play" and "orange" are often no noun, and cost nothing.
 MIN_NOUN_SHARE = 0.7
 
 
 class Steering:
-    """Judges by regions, which pool the patches that boxes rest on: they cost nothing, and a scan keeps them.
+    """A cost for each word that names a thing which no region of the video resembles.
 
     Only words of one token are judged. The first token of a longer word also starts others, or is "a".
     """
@@ -42,16 +40,18 @@ class Steering:
         embeds = tagger.embeds([row for row, _ in things.values()])
         if "person" in rows:
             embeds = normalize(embeds + people[:, None] * tagger.embeds([rows["person"]]), dim=-1)
-        self.token_ids, self.queries, self.vocab_size = list(things), embeds, model.config.vocab_size
-        self.floors = torch.where(people, MIN_COSINE_OF_PEOPLE, MIN_COSINE)
+        self.token_ids, self.queries, self.config = list(things), embeds, model.config
+        self.floors = torch.where(people, self.config.steering_min_cosine_of_people, self.config.steering_min_cosine)
 
     def __call__(self, videos: Sequence[EncodedFrames], spoken: Sequence[list[int]] = ()) -> Tensor:
         """What to add to the decoder's log probabilities, (videos, vocabulary). `spoken` tokens cost nothing."""
         device = videos[0].regions.device
         queries = self.queries.to(device).T
-        best = torch.stack([(video.regions.float() @ queries).amax(dim=(0, 1)) for video in videos])
-        bias = best.new_zeros(len(videos), self.vocab_size)
-        bias[:, self.token_ids] = (COST_PER_COSINE * (best - self.floors.to(device))).clamp(-MAX_COST, 0)
+        bias = queries.new_zeros(len(videos), self.config.vocab_size)
+        for row, video in enumerate(videos):
+            if video.regions.numel():
+                margins = (video.regions.float() @ queries).amax(dim=(0, 1)) - self.floors.to(device)
+                bias[row, self.token_ids] = (self.config.steering_cost_per_cosine * margins).clamp(-MAX_COST, 0)
         for row, token_ids in enumerate(spoken):
             bias[row, token_ids] = 0
         return bias

@@ -6,7 +6,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..backends.chat import ChatCaptioner
 from ..backends.request import Request
 from ..model.fingerprint import fingerprint
 from ..speech import DEFAULT_SPEECH_MODEL
@@ -15,19 +14,17 @@ from .rows import Row
 
 def describe_origin(args: argparse.Namespace, request: Request, captioner: Any) -> Row:
     """An option that is not used is not listed, so that a job can be continued by a release that has more."""
-    is_llm = isinstance(captioner.captioner, ChatCaptioner)
-    usual_frames = (captioner.captioner.llm if is_llm else captioner.processor).num_frames
-    options = request.generation if is_llm else captioner.captioner.options(request)
+    resolved = captioner.backend.settings(request)
+    frames = resolved.pop("frames")
     settings = {
         "style": request.style,
-        "frames": request.num_frames or (None if request.return_timestamps else usual_frames),
-        "beams": options.get("num_beams") or captioner.model.generation_config.num_beams or 1,
+        "frames": request.num_frames if request.return_timestamps else frames,
+        **resolved,
         "quantize": None if args.quantize else "no",
         "steer": None if request.steer else "no",
         "prompt": request.prompt and json.dumps(request.prompt, ensure_ascii=False),
         "triplet": "/".join(request.triplet) if isinstance(request.triplet, tuple) else request.triplet,
         "events": (request.event_method or "parallel") if request.return_timestamps else None,
-        "guided": "yes" if request.return_timestamps and request.event_method == "sequence" else None,  # not in 0.2.0
         "min_event_duration": request.min_event_duration,
         "max_events": request.max_events,
         "speech": (args.speech_model or DEFAULT_SPEECH_MODEL) if request.use_speech else None,

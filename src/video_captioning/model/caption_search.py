@@ -87,7 +87,9 @@ class Decoding:
         return self.vocabulary(decoded.last_hidden_state[:, -1], self.rows, evidence).log_softmax(dim=-1)
 
 
-class Found(NamedTuple):
+class GenerateOutput(NamedTuple):
+    """The sequences that a search found, and how sure the model is of each."""
+
     sequences: Tensor  # as from `generate`
     confidence: Tensor  # the geometric mean of the model's own probabilities of each row's new tokens
 
@@ -106,7 +108,7 @@ class Search:
 
     def __call__(
         self, model: Any, input_ids: Tensor, logits_processor: Any, generation_config: GenerationConfig, **kwargs: Any
-    ) -> Found:
+    ) -> GenerateOutput:
         decoding, self.config = self.decoding, generation_config
         self.end = int(decoding.column_of_token[self.config.eos_token_id])
         self.processors = [
@@ -123,7 +125,7 @@ class Search:
         padding = self.config.eos_token_id if self.config.pad_token_id is None else self.config.pad_token_id
         tokens = decoding.rows.token_ids[written].where(written >= 0, padding)
         prompts = input_ids[:: decoding.copies].repeat_interleave(self.config.num_return_sequences, dim=0)
-        return Found(torch.cat([prompts, tokens], dim=1), (log_probs / (written >= 0).sum(dim=1)).exp())
+        return GenerateOutput(torch.cat([prompts, tokens], dim=1), (log_probs / (written >= 0).sum(dim=1)).exp())
 
     def _scores(self) -> Tensor:
         columns, scores = self.decoding.columns, self.decoding.log_probs.clone()

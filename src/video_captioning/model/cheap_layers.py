@@ -27,16 +27,21 @@ def share_weights(model: Module) -> Module:
     return copy.deepcopy(model, shared).eval()
 
 
+def fold_adapters(layer: LoraLayer, weight: Tensor) -> Tensor:
+    """The base layer's `weight` plus what the adapters in use add to it. Neither argument is changed."""
+    if not (layer.merged or layer.disable_adapters):
+        for adapter in layer.lora_A.keys() & layer.active_adapters:
+            weight = layer.get_delta_weight(adapter).to(weight).add_(weight)
+    return weight
+
+
 def replace_linears(module: nn.Module, make: MakeLinear) -> None:
     """Swap each linear layer for `make(weight, bias)`, with its adapters folded in. Unusual layers stay."""
     child: Any
     for name, child in module.named_children():
         layer: Any = child.base_layer if isinstance(child, LoraLayer) and not child.lora_variant else child
         if type(layer) in (nn.Linear, Conv1D):
-            weight = layer.weight
-            if layer is not child and not (child.merged or child.disable_adapters):
-                for adapter in child.lora_A.keys() & child.active_adapters:
-                    weight = child.get_delta_weight(adapter).add_(weight)
+            weight = layer.weight if layer is child else fold_adapters(child, layer.weight)
             setattr(module, name, make(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
         elif not hasattr(child, "base_layer"):
             replace_linears(child, make)

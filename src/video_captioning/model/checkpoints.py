@@ -7,12 +7,13 @@ from typing import Any, Self
 import torch
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import GenerationConfig, PreTrainedModel
 from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
 
 from ..configuration_video_captioning import VideoCaptioningConfig
 from .backbones import backbone_weights, without_progress_bars
+from .cheap_layers import fold_adapters
 
 # These apply to the backbones too, whereas a revision or subfolder belongs to the checkpoint alone.
 HUB_OPTIONS = ("cache_dir", "local_files_only", "token")
@@ -21,6 +22,14 @@ CHECKPOINT_OPTIONS = (*HUB_OPTIONS, "force_download", "revision", "subfolder")
 
 def is_backbone_weight(name: str) -> bool:
     return name.startswith(("vision_model.", "language_model.")) and ".lora_" not in name
+
+
+def format_1_rivals(config: VideoCaptioningConfig) -> nn.Module:
+    """Two buffers of format 1 that nothing reads. Stored jobs and indexes know a model by all of its weights."""
+    rivals, size = nn.Module(), config.vision_config.hidden_size
+    rivals.register_buffer("mean", torch.zeros(size))
+    rivals.register_buffer("axes", torch.zeros(config.num_rival_axes, size))
+    return rivals
 
 
 class VideoCaptioningPreTrainedModel(PreTrainedModel):
@@ -116,8 +125,7 @@ class VideoCaptioningPreTrainedModel(PreTrainedModel):
         }
         for name, module in self.named_modules():
             if isinstance(module, LoraLayer):
-                weight = merged[f"{name}.weight"]
-                merged[f"{name}.weight"] = weight + module.get_delta_weight("default").to(weight)
+                merged[f"{name}.weight"] = fold_adapters(module, merged[f"{name}.weight"])
         return merged
 
 

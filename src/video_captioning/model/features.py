@@ -15,7 +15,7 @@ class EncodedFrames:
     """The encoder's view of some frames."""
 
     frames: Tensor  # (frames, size)
-    regions: Tensor  # (frames, grid * grid, size)
+    regions: Tensor  # (frames, grid * grid, size), or (frames, 0, size) where they are unknown
     patches: Tensor | None = None  # (frames, patches, size): the last hidden states, row by row
 
     def __len__(self) -> int:
@@ -24,6 +24,10 @@ class EncodedFrames:
     def __getitem__(self, rows: slice | Tensor | list[int]) -> "EncodedFrames":
         patches = None if self.patches is None else self.patches[rows]
         return EncodedFrames(self.frames[rows], self.regions[rows], patches)
+
+    def to(self, device: torch.device) -> "EncodedFrames":
+        """The frames and regions on a device."""
+        return EncodedFrames(self.frames.to(device), self.regions.to(device))
 
     def pooled(self) -> Tensor:
         """One unit vector for all the frames."""

@@ -26,12 +26,6 @@ from .vectors import query_vector
 INDEX_FOLDER = Path(HF_ASSETS_CACHE, "video-captioning", "search")
 # Some file systems keep times this coarsely, so a file that is newer could change again and look the same.
 SETTLING_SECONDS = 2
-# The bundled model, in float32, float16 and bfloat16, makes the vectors that it made under these earlier names.
-INDEXED_AS = {
-    "bundled@0adb7759": "bundled@00b33440",
-    "bundled@6195a94c": "bundled@ca3e08ad",
-    "bundled@3b1df064": "bundled@ba8cd665",
-}
 
 
 class VideoIndex:
@@ -52,7 +46,7 @@ class VideoIndex:
         model, self._root = self.captioner.model, self.folder.resolve()
         if model.config.model_type != VideoCaptioningConfig.model_type:
             raise ValueError(f"{model.name_or_path} is a video LLM. Search needs the bundled model or one like it.")
-        model_name = INDEXED_AS.get(name := fingerprint(model), name)
+        model_name = fingerprint(model)
         key = hashlib.sha256(os.fsencode(f"{INDEX_VERSION} {model_name} {self._root}")).hexdigest()[:16]
         self.path = Path(path).expanduser() if path else INDEX_FOLDER / f"{key}.sqlite"
         self.store = IndexStore(self.path, self._root, model_name)
@@ -114,7 +108,7 @@ class VideoIndex:
             with named_errors(str(path)):
                 content = _content_hash(path)
             if not self.store.has_moments(content):
-                worker = self.captioner.captioner
+                worker = self.captioner.backend
                 with open_video(path) as opened, self.captioner.device_placement():
                     moments = find_moments(worker.model, worker.processor, opened)
                 with named_errors(str(path)):

@@ -11,7 +11,8 @@ from ..events.merging import group_spans
 from ..events.narration import BATCH_EVENTS
 from ..events.proposals import propose_spans
 from ..events.scanning import Scan, scan
-from ..generation.writing import write_captions
+from ..generation.policy import DecodingPolicy
+from ..generation.writing import CaptionWriter
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from ..reader import OpenedVideo
@@ -44,11 +45,13 @@ def moment_spans(scanned: Scan) -> list[Span]:
 
 @torch.no_grad()
 def find_moments(model: VideoCaptioningModel, processor: VideoCaptioningProcessor, video: OpenedVideo) -> Moments:
+    """A video's moments, with their vectors and the captions that the pipeline would give them by default."""
+    writer, policy = CaptionWriter(model, processor), DecodingPolicy.resolve(model)
     scanned = skim(model, processor, video)
     spans, cues = moment_spans(scanned), []
     for offset in range(0, len(spans), BATCH_EVENTS):
         batch = spans[offset : offset + BATCH_EVENTS]
-        features = model.fuse_videos([scanned.span(*span, FRAMES_PER_EVENT)[0] for span in batch])
-        for (start, end), (caption, *_) in zip(batch, write_captions(model, processor, features), strict=True):
+        videos = [scanned.span(*span, FRAMES_PER_EVENT).encoded for span in batch]
+        for (start, end), (caption, *_) in zip(batch, writer.write(videos, policy), strict=True):
             cues.append(Cue(round(start, 3), round(end, 3), caption.text))
     return Moments(cues, moment_vectors(model.tagger, scanned, spans))

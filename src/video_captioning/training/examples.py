@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..model.features import center
+from ..model.features import EncodedFrames, center
 from ..modeling_video_captioning import VideoCaptioningModel
 from .cache import FeatureCache
 from .groups import Group
@@ -35,9 +35,14 @@ class Example:
     references: Sequence[str]  # every caption of the video
     speech: str = ""
 
+    def encoded(self) -> EncodedFrames:
+        """The frames as the writer takes them. Embeddings that were computed elsewhere have no regions."""
+        none = self.frame_embeds[:, None][:, :0]
+        return EncodedFrames(self.frame_embeds, none if self.region_embeds is None else self.region_embeds)
+
 
 @dataclass(frozen=True)
-class Story:
+class EventSequence:
     """A window of a long video, to be written as one sequence of events."""
 
     frame_embeds: Tensor  # on a regular grid

@@ -15,7 +15,7 @@ UNCONFIRMED_WORD_COST = 0.15
 
 
 class CaptionJudge:
-    """Measures with word statistics from one set of videos: consensus (CIDEr-D), information and slips."""
+    """Measures with word statistics from one set of videos: consensus (CIDEr-D), information and faults."""
 
     def __init__(self, groups: Sequence[Sequence[str]]) -> None:
         self.groups = groups
@@ -38,8 +38,8 @@ class CaptionJudge:
 
         return [sum(map(worth, content_words(caption))) for caption in captions]
 
-    def slips(self, caption: str) -> int:
-        """Content words said again, pairs of words that nobody wrote, and a loose end such as "on the"."""
+    def count_faults(self, caption: str) -> int:
+        """The number of content words said again, word pairs that nobody wrote, and loose ends like "on the"."""
         words = [word for word in words_of(caption) if len(word) > 1 and word not in STOP_WORDS]
         unknown = sum(pair not in self._pairs for pair in _pairs_of(caption))
         return len(words) - len(set(words)) + unknown + has_loose_end(caption)

@@ -11,11 +11,11 @@ from torch.utils.data import Dataset
 
 from ..events.sequence import EVENTS_PER_WINDOW
 from ..tokens import PLAIN_STYLE, STYLES
-from .examples import CenteredFeatures, Example, Story, Target, noisy
+from .event_sequences import TimelineSampler, join_clips
+from .examples import CenteredFeatures, EventSequence, Example, Target, noisy
 from .groups import Group
 from .judge import CaptionJudge
 from .recipe import Sampling, Stage
-from .stories import TimelineSampler, join_clips
 
 STYLE_WEIGHTS = {"detailed": 0.45, "concise": 0.33, PLAIN_STYLE: 0.22}
 SENTENCES_PER_STAND_IN = 8
@@ -63,7 +63,7 @@ class Mixture(Dataset):
     def __len__(self) -> int:
         return self.length
 
-    def __getitem__(self, index: int) -> Example | Story:
+    def __getitem__(self, index: int) -> Example | EventSequence:
         rng = np.random.default_rng([self.seed, index])
         corpus = self.corpora[rng.choice(len(self.corpora), p=self.probabilities)]
         number = int(rng.integers(len(corpus.groups)))

@@ -18,14 +18,12 @@ from ..model.backbones import fetch_backbone
 from ..model.boundaries import BoundaryHead
 from ..model.concepts import MAX_TOKENS_PER_CONCEPT, ConceptTagger
 from ..model.features import center
-from ..model.rivals import Rivals
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from ..text.words import content_words
 from ..tokens import CONTROL_TOKENS, NUM_TIMES
 from .cache import FeatureCache
 from .embedding import Embedder
-from .examples import CenteredFeatures
 from .groups import Group
 
 DEFAULT_BACKBONES = {"vision_backbone": "google/siglip2-base-patch16-224", "text_backbone": "distilbert/distilgpt2"}
@@ -33,7 +31,6 @@ DEFAULT_GENERATION = {"max_new_tokens": 32, "min_new_tokens": 2, "num_beams": 3,
 # The same function as one fused kernel, and no dropout: the weights are frozen, and it is slow on a CPU.
 GPT2_SETTINGS = {"activation_function": "gelu_pytorch_tanh", "attn_pdrop": 0.0, "embd_pdrop": 0.0, "resid_pdrop": 0.0}
 TIME_WAVES = 8
-RIVAL_AXES = 96
 SAMPLES_FOR_MEAN = 20_000
 CAPTIONS_PER_BATCH = 10_000
 
@@ -97,16 +94,6 @@ def fit_tables(model: VideoCaptioningModel, embedder: Embedder, groups: Sequence
     model.text_mean.copy_(_mean_embed(embedder.cache, sentence_keys or word_keys))
     if video_keys := [group.video_key for group in groups if group.video_key]:
         model.image_mean.copy_(_mean_embed(embedder.cache, video_keys))
-
-
-def fit_rivals(model: VideoCaptioningModel, features: CenteredFeatures, groups: Sequence[Group]) -> None:
-    """Summarise the videos that reranking tells a clip from."""
-    videos = [normalize(features.video(group.video_key)[0].sum(dim=0), dim=0) for group in groups if group.video_key]
-    if len(videos) < 2:
-        raise ValueError(f"The recipe's `rivals` must name a source with several videos; it has {len(videos)}.")
-    model.config.num_rival_axes = min(RIVAL_AXES, len(model.image_mean))
-    model.rivals = Rivals(model.config)
-    model.rivals.fit(torch.stack(videos))
 
 
 def add_boundary_head(model: VideoCaptioningModel) -> None:

@@ -39,7 +39,7 @@ class TrainingObjective(nn.Module):
         video: dict[str, Tensor],
         text: dict[str, Tensor],
         speech: list[list[int]],
-        stories: list[tuple[Tensor, Tensor]],
+        sequences: list[tuple[Tensor, Tensor]],
         times: Tensor,
         concept_targets: Tensor,
         styles: list[str],
@@ -53,7 +53,7 @@ class TrainingObjective(nn.Module):
             log_probs = self.captioner.tagger(pool_frames(video["frame_embeds"], video["frame_mask"]))
             losses["concepts"] = -(log_probs * concept_targets).sum() / concept_targets.sum().clamp(min=1e-6)
         if self.weights.boundaries:
-            losses["boundaries"] = self._boundary_loss(stories)
+            losses["boundaries"] = self._boundary_loss(sequences)
         if self.weights.uses_decoder:
             features = self.captioner.fuse(**video)
             if not self.training:
@@ -63,24 +63,26 @@ class TrainingObjective(nn.Module):
                 output = self.captioner(**text, video_features=heard, smoothing=self.weights.label_smoothing)
                 losses |= {"captions": output.loss, **self._head_losses(output.last_hidden_state, features, text)}
                 if len(times):
-                    losses["times"] = self._time_loss(output.last_hidden_state, stories, times)
+                    losses["times"] = self._time_loss(output.last_hidden_state, sequences, times)
             if self.weights.self_critical:
                 losses["self_critical"] = self.self_critical(self.captioner, video, features, styles, references)
         return {"loss": torch.stack([getattr(self.weights, name) * loss for name, loss in losses.items()]).sum()}
 
-    def _boundary_loss(self, stories: list[tuple[Tensor, Tensor]]) -> Tensor:
+    def _boundary_loss(self, sequences: list[tuple[Tensor, Tensor]]) -> Tensor:
         head = self.captioner.boundaries
-        seen = [(head(frames), labels) for frames, labels in stories if len(labels) and frames.any()]
+        seen = [(head(frames), labels) for frames, labels in sequences if len(labels) and frames.any()]
         if not seen:
             return 0 * head.output.bias.sum()
         logits, labels = map(torch.cat, zip(*seen, strict=True))
         return binary_cross_entropy_with_logits(logits.float(), labels)
 
-    def _time_loss(self, hidden: Tensor, stories: list[tuple[Tensor, Tensor]], times: Tensor) -> Tensor:
-        story, place, time, previous, is_end = times.unbind(dim=1)
+    def _time_loss(self, hidden: Tensor, sequences: list[tuple[Tensor, Tensor]], times: Tensor) -> Tensor:
+        sequence, place, time, previous, is_end = times.unbind(dim=1)
         with torch.no_grad():
-            chances = torch.stack([boundary_chances(boundary_logits(self.captioner, frames)) for frames, _ in stories])
-        logits = time_logits(self.captioner, hidden.flatten(0, 1)[place], chances[story], previous, is_end.bool())
+            chances = torch.stack(
+                [boundary_chances(boundary_logits(self.captioner, frames)) for frames, _ in sequences]
+            )
+        logits = time_logits(self.captioner, hidden.flatten(0, 1)[place], chances[sequence], previous, is_end.bool())
         return cross_entropy(logits, time)
 
     def _head_losses(self, hidden: Tensor, features: VideoFeatures, text: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -16,7 +16,7 @@ from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from ..text.words import content_words
 from ..tokens import DEFAULT_STYLE, IGNORED_LABEL, NUM_MASKS, STYLES
-from .examples import Example, Story, Target
+from .examples import EventSequence, Example, Target
 
 # Longer rows waste less on padding but more on attention between videos that cannot see each other.
 ROW_LENGTH = 160
@@ -30,14 +30,14 @@ SPAN_TOKENS = 3
 class TimeLabel(NamedTuple):
     """A time that the decoder should write."""
 
-    place: int  # among the tokens of its story
+    place: int  # among the tokens of its sequence
     time: int
     previous: int
     is_end: bool
 
 
 class Packer:
-    """Collates examples and stories for `TrainingObjective`."""
+    """Collates examples and sequences for `TrainingObjective`."""
 
     def __init__(self, model: VideoCaptioningModel, processor: VideoCaptioningProcessor) -> None:
         self.processor = processor
@@ -45,17 +45,17 @@ class Packer:
         self.num_concepts = model.config.num_concepts
         self.concept_of_word = {word: row for row, word in enumerate(model.tagger.words(processor.tokenizer))}
 
-    def __call__(self, items: Sequence[Example | Story]) -> dict[str, Any]:
+    def __call__(self, items: Sequence[Example | EventSequence]) -> dict[str, Any]:
         text: dict[str, Tensor] = {}
         times: list[tuple[int, ...]] = []
         if all(_videos_of(item)[0].targets for item in items):
             layouts = [self._lay_out_item(item) for item in items]
             text, order = self.pack([tokens for tokens, _ in layouts])
             items, starts = [items[index] for index in order], _unit_starts(text["position_ids"])
-            stories = [(starts[place], layouts[index][1]) for place, index in enumerate(order) if layouts[index][1]]
+            sequences = [(starts[place], layouts[index][1]) for place, index in enumerate(order) if layouts[index][1]]
             times = [
                 (number, start + label.place, *label[1:])
-                for number, (start, labels) in enumerate(stories)
+                for number, (start, labels) in enumerate(sequences)
                 for label in labels
             ]
         examples = [example for item in items for example in _videos_of(item)]
@@ -63,8 +63,8 @@ class Packer:
             "video": self.stack_videos(examples),
             "text": text,
             "speech": [self.processor.speech_ids(example.speech) for example in examples],
-            "stories": [(item.frame_embeds, _boundaries(item)) for item in items if isinstance(item, Story)],
-            "times": torch.tensor(times, dtype=torch.long),  # (labels, 5): story, then TimeLabel with a flat place
+            "sequences": [(item.frame_embeds, _boundaries(item)) for item in items if isinstance(item, EventSequence)],
+            "times": torch.tensor(times, dtype=torch.long),  # (labels, 5): sequence, then TimeLabel with a flat place
             "concept_targets": torch.stack([self._concept_shares(example.references) for example in examples]),
             "styles": [_public_style(example) for example in examples],
             "references": [example.references for example in examples],
@@ -96,17 +96,17 @@ class Packer:
             return [control_id("speech"), *damaged, control_id("denoise")], [*hidden, ids[-1]]
         return self.processor.request_ids(target.style, target.triplet), ids
 
-    def _lay_out_item(self, item: Example | Story) -> tuple[Tensor, list[TimeLabel]]:
-        if isinstance(item, Story):
-            return self._lay_out_story(item)
+    def _lay_out_item(self, item: Example | EventSequence) -> tuple[Tensor, list[TimeLabel]]:
+        if isinstance(item, EventSequence):
+            return self._lay_out_sequence(item)
         return lay_out(self._prefix(item), [self._continuation(target) for target in item.targets]), []
 
-    def _lay_out_story(self, story: Story) -> tuple[Tensor, list[TimeLabel]]:
-        task = "transcript" if story.events[0].targets[0].style == "transcript" else "events"
+    def _lay_out_sequence(self, sequence: EventSequence) -> tuple[Tensor, list[TimeLabel]]:
+        task = "transcript" if sequence.events[0].targets[0].style == "transcript" else "events"
         ids, targets, times, previous = [self.processor.control_id(task)], [IGNORED_LABEL], [], 0
-        for span, event in zip(story.spans, story.events, strict=False):
+        for span, event in zip(sequence.spans, sequence.events, strict=False):
             for frame, is_end in zip(span, (False, True), strict=True):
-                time = time_of_frame(frame, len(story.frame_embeds))
+                time = time_of_frame(frame, len(sequence.frame_embeds))
                 times.append(TimeLabel(len(ids) - 1, time, previous, is_end))
                 ids.append(self.processor.control_id(f"time_{time}"))
                 previous = time
@@ -114,7 +114,7 @@ class Packer:
             ids += self._prefix(event) + request
             targets += [IGNORED_LABEL] * (len(ids) - len(targets) - 1) + words + [IGNORED_LABEL]
             ids += words
-        if len(story.events) == len(story.spans) and previous < LAST_TIME:
+        if len(sequence.events) == len(sequence.spans) and previous < LAST_TIME:
             times.append(TimeLabel(len(ids) - 1, LAST_TIME, previous, False))
         return torch.tensor([ids, targets, range(len(ids)), [0] * len(ids)]).T, times
 
@@ -151,18 +151,18 @@ def lay_out(prefix: Sequence[int], continuations: Sequence[Continuation]) -> Ten
     return torch.tensor(tokens)
 
 
-def _videos_of(item: Example | Story) -> Sequence[Example]:
-    return item.events if isinstance(item, Story) else [item]
+def _videos_of(item: Example | EventSequence) -> Sequence[Example]:
+    return item.events if isinstance(item, EventSequence) else [item]
 
 
 def _unit_starts(position_ids: Tensor) -> list[int]:
     return (position_ids.flatten() == 0).nonzero()[:, 0].tolist()
 
 
-def _boundaries(story: Story) -> Tensor:
-    """For each gap between a story's frames, whether an event starts or ends there."""
-    edges = torch.tensor(story.spans).flatten()
-    return torch.zeros(len(story.frame_embeds) + 1).index_fill(0, edges, 1.0)[1:-1]
+def _boundaries(sequence: EventSequence) -> Tensor:
+    """For each gap between a sequence's frames, whether an event starts or ends there."""
+    edges = torch.tensor(sequence.spans).flatten()
+    return torch.zeros(len(sequence.frame_embeds) + 1).index_fill(0, edges, 1.0)[1:-1]
 
 
 def _public_style(example: Example) -> str:

@@ -109,10 +109,6 @@ class Recipe(Section):
     init_from: str | None = None  # a checkpoint, or "bundled"; by default a new model
     model: dict[str, Any] = {}  # VideoCaptioningConfig, for a new model
     generation: dict[str, Any] = {}  # GenerationConfig
-    detail_bonus: NonNegativeFloat = 0.0  # for the config; it changes captions, not training
-    detail_doubt: NonNegativeFloat = 0.0  # likewise
-    detail_rerank: NonNegativeFloat = 0.0  # likewise
-    rivals: str | None = None  # the source whose videos a reranked caption should not fit
     num_frames: PositiveInt = 6
     timeline_frames: Annotated[int, Field(ge=1, le=MAX_FRAMES)] = 100
     min_token_count: PositiveInt = 1  # rarer tokens are left out of the output head
@@ -125,8 +121,6 @@ class Recipe(Section):
     def _check_references(self) -> Self:
         if self.init_from and self.model:
             raise ValueError("`model` describes a new model, so it cannot go with `init_from`")
-        if self.rivals and self.rivals not in self.sources:
-            raise ValueError(f"`rivals` names {self.rivals}; the sources are {list(self.sources)}")
         for name, stage in self.stages.items():
             if unknown := stage.shares.keys() - self.sources.keys():
                 raise ValueError(

@@ -29,19 +29,15 @@ def claim_folder(folder: Path, record: dict[str, Any]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(record, indent=2), encoding="utf-8")
         return
-    earlier = _with_defaults(json.loads(path.read_bytes())) if path.exists() else {}
-    if changed := [key for key, value in record.items() if earlier.get(key) != value]:
+    earlier = _parsed(json.loads(path.read_bytes())) if path.exists() else {}
+    if changed := [key for key, value in _parsed(record).items() if earlier.get(key) != value]:
         raise ValueError(
             f"{folder} holds checkpoints of a run with other {', '.join(changed)}. "
             "Choose another output_dir, or delete that folder to train the stage again."
         )
 
 
-def _with_defaults(record: dict[str, Any]) -> dict[str, Any]:
-    """A record from an earlier release lacks the newer settings, whose defaults leave training as it was."""
-
-    def complete(settings: dict[str, Any]) -> dict[str, Any]:
-        return Stage.model_validate(settings).model_dump(mode="json")
-
-    stages = [[complete(settings), steps] for settings, steps in record.get("earlier stages", [])]
-    return record | {"settings": complete(record["settings"]), "earlier stages": stages}
+def _parsed(record: dict[str, Any]) -> dict[str, Any]:
+    """The record with its stages as values, in which a setting that is left out equals its default."""
+    stages = [(Stage.model_validate(settings), steps) for settings, steps in record.get("earlier stages", [])]
+    return record | {"settings": Stage.model_validate(record["settings"]), "earlier stages": stages}

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from ..generation.caption_words import CaptionWords
+from .caption_words import CaptionWords
 from .judge import CaptionJudge
 from .recipe import Objective
 
 # Without it, CIDEr-D is won by stopping at "a man is sitting on a", or by "cutting a knife with a knife".
-SLIP_COST = 0.25
-TYPICAL_INFORMATION = 4.0  # a slip costs more where there is more to win
-# Far softer than SigLIP's own scale, at which a single rival in the batch would decide the reward.
+FAULT_COST = 0.25
+TYPICAL_INFORMATION = 4.0  # a fault costs more where there is more to win
+# Far softer than SigLIP's own scale, at which one other video of the batch would decide the reward.
 CONTRAST_SCALE = 15.0
 
 
@@ -20,12 +20,12 @@ def wording_rewards(
 ) -> list[float]:
     """For one video's samples: CIDEr-D on the scale where 1 is very good, plus information if they are detailed."""
     specificity, contrast = (weights.specificity, weights.contrast) if style == "detailed" else (0.0, 0.0)
-    slip_cost = SLIP_COST * (1 + specificity * TYPICAL_INFORMATION + contrast)
+    fault_cost = FAULT_COST * (1 + specificity * TYPICAL_INFORMATION + contrast)
     scores = zip(
         captions, judge.cider.scores(captions, references), judge.information(captions, references), strict=True
     )
     return [
-        cider / 100 + specificity * information - slip_cost * judge.slips(caption)
+        cider / 100 + specificity * information - fault_cost * judge.count_faults(caption)
         for caption, cider, information in scores
     ]
 

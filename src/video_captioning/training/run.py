@@ -23,7 +23,7 @@ from .examples import CenteredFeatures, Example, validation_examples
 from .groups import Group, fingerprint_text
 from .judge import CaptionJudge
 from .mixture import Corpus, Mixture
-from .new_model import add_boundary_head, add_skills, build_model, extend_output_head, fit_rivals, fit_tables
+from .new_model import add_boundary_head, add_skills, build_model, extend_output_head, fit_tables
 from .objective import TrainingObjective
 from .packing import Packer
 from .recipe import Recipe, Stage
@@ -61,7 +61,6 @@ def train(recipe: Recipe) -> Path:
     arguments = {name: _training_arguments(recipe, name) for name in recipe.stages}
     set_seed(recipe.seed)
     model, processor = _load_model(recipe.init_from) if recipe.init_from else build_model(recipe.model)
-    model.config.update(recipe.model_dump(include={"detail_bonus", "detail_doubt", "detail_rerank"}))
     if unknown := model.generation_config.update(**recipe.generation):
         raise ValueError(f"The recipe's generation section has unknown settings: {', '.join(unknown)}.")
     model.generation_config.validate(strict=True)
@@ -84,8 +83,6 @@ def train(recipe: Recipe) -> Path:
         model.vocabulary.speakable[[ids[0] for ids in processor.word_ids(recipe.unsaid_words)]] = False
 
     features = CenteredFeatures(embedder.cache, model)
-    if recipe.rivals:
-        fit_rivals(model, features, corpora[recipe.rivals].groups)
     validation = validation_examples(held_out, features)
     record = recipe.model_dump(mode="json", include={"seed", "init_from", "model", "min_token_count"})
     record["data"] = _data_fingerprint(recipe, groups)

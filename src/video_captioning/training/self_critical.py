@@ -8,11 +8,11 @@ import torch
 from accelerate.utils import send_to_device
 from torch import Tensor
 
-from ..generation.caption_words import CaptionWords
 from ..model.checkpoints import is_backbone_weight
 from ..model.features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
+from .caption_words import CaptionWords
 from .judge import CaptionJudge
 from .packing import Packer, lay_out
 from .recipe import Objective

@@ -5,19 +5,19 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import torch
-from accelerate.utils import send_to_device
 from safetensors.torch import load_file, save_file
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Trainer
 from transformers.utils import SAFE_WEIGHTS_NAME
 
+from ..generation.policy import DecodingPolicy
+from ..generation.writing import CaptionWriter
 from ..metrics.cider import cider_d
 from ..tokens import STYLES
 from .examples import Example
 
 HEADS_NAME = "training_heads.safetensors"
-VIDEOS_PER_BATCH = 64
+VIDEOS_PER_BATCH = 16
 
 
 class CaptionTrainer(Trainer):
@@ -48,7 +48,7 @@ class CaptionTrainer(Trainer):
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))
 
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
-        """Add each style's CIDEr-D, by greedy search, to the validation loss."""
+        """Add the CIDEr-D of each style, as the pipeline writes it, to the validation loss."""
         output = super().evaluation_loop(*args, **kwargs)
         if self.model.weights.uses_decoder:
             examples = self.eval_dataset
@@ -61,9 +61,8 @@ class CaptionTrainer(Trainer):
                 output.metrics[f"eval_cider_{style}"] = cider_d(captions, [item.references for item in examples])
         return output
 
-    @torch.no_grad()
     def _caption(self, examples: Sequence[Example], style: str) -> list[str]:
-        model, processor = self.model.captioner, self.data_collator.processor
-        video = model.fuse(**send_to_device(self.data_collator.stack_videos(examples), model.device))
-        prompts = processor.prompts([style] * len(examples)).to(model.device)
-        return processor.decode_captions(model.generate(**prompts, video_features=video, num_beams=1))
+        model = self.model.captioner
+        videos = [example.encoded().to(model.device) for example in examples]
+        policy = DecodingPolicy.resolve(model, style)
+        return [best.text for best, *_ in CaptionWriter(model, self.data_collator.processor).write(videos, policy)]

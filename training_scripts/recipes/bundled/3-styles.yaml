@@ -3,10 +3,6 @@ output_dir: runs/bundled-styles
 data_dir: data
 init_from: runs/bundled-events/model
 min_token_count: 12
-detail_bonus: 0.8
-detail_doubt: 1
-detail_rerank: 80
-rivals: clips
 # Coarse words that begin harmless ones, and real people, whom a caption should not name from their looks.
 unsaid_words: [
   ass, cock, Abraham, Adele, Alex, Andy, Arnold, Barack, Ben, Britney, Bruce, Bryant, Chris, Clinton,

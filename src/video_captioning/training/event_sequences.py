@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 from ..events.sequence import EVENTS_PER_WINDOW, WINDOW_FRAMES
 from ..text.cues import spoken_between
 from ..tokens import STYLES
-from .examples import CenteredFeatures, Example, Story, Target, noisy
+from .examples import CenteredFeatures, EventSequence, Example, Target, noisy
 from .groups import Group
 from .recipe import Sampling
 
@@ -26,7 +26,7 @@ SPEECH_DROP_RATE = 0.15
 MAX_TRANSCRIPT_WORDS = 40
 
 
-def join_clips(clips: Sequence[Example], rng: np.random.Generator) -> Story:
+def join_clips(clips: Sequence[Example], rng: np.random.Generator) -> EventSequence:
     """Hold each clip's stills for uneven times, as shots, and join the clips by cuts or cross-fades."""
     parts = []
     for clip in clips:
@@ -38,7 +38,7 @@ def join_clips(clips: Sequence[Example], rng: np.random.Generator) -> Story:
             after[0] = normalize(after[0].lerp(before[-1], rng.uniform(0.2, 0.5)), dim=0)
     edges = [edge for edge in np.cumsum([0, *map(len, parts)]).tolist() if edge <= WINDOW_FRAMES]
     spans = list(pairwise(edges))
-    return Story(torch.cat(parts)[: edges[-1]], spans, clips[: min(len(spans), EVENTS_PER_WINDOW)])
+    return EventSequence(torch.cat(parts)[: edges[-1]], spans, clips[: min(len(spans), EVENTS_PER_WINDOW)])
 
 
 class TimelineSampler:
@@ -60,7 +60,7 @@ class TimelineSampler:
         if group.sentence_keys:
             self.frames = self._stand_ins(features)
 
-    def draw(self) -> Example | Story:
+    def draw(self) -> Example | EventSequence:
         position = int(self.rng.integers(len(self.cues)))
         if self.rng.random() < self.sampling.sequence_rate:
             return self._window(position if self.rng.random() < 0.5 else 0)
@@ -70,7 +70,7 @@ class TimelineSampler:
         seed = int(self.rng.integers(2**31))
         return replace(event, targets=[Target("denoise", event.targets[0].text, seed=seed)])
 
-    def _window(self, position: int) -> Story:
+    def _window(self, position: int) -> EventSequence:
         """From the cue at `position` on. Where two cues overlap, the later one takes over."""
         spans = [self._span(index) for index in range(position, len(self.cues))]
         first = spans[0][0] if position else max(spans[0][0] - WINDOW_FRAMES // 2, 0)
@@ -82,7 +82,7 @@ class TimelineSampler:
             if start < min(following, last)
         }
         events = [self._event(index) for index in list(kept)[:EVENTS_PER_WINDOW]]
-        return Story(self.frames[first:last], list(kept.values()), events)
+        return EventSequence(self.frames[first:last], list(kept.values()), events)
 
     def _span(self, position: int) -> tuple[int, int]:
         cue, count = self.cues[position], len(self.frames)
