@@ -17,7 +17,7 @@ from tiny import CAPTIONS, colour_frames
 
 from video_captioning import to_srt, to_vtt
 from video_captioning.annotations.captions import read_captions
-from video_captioning.backends.fusion import FusionCaptioner
+from video_captioning.backends.fusion import FusionBackend
 from video_captioning.backends.request import Request
 from video_captioning.cli.main import main
 from video_captioning.cli.options import PIPELINE_OPTIONS
@@ -54,7 +54,8 @@ def rows_of(name):
 
 
 def test_every_option_of_the_pipeline_has_a_twin():
-    assert {field.name for field in fields(Request)} - set(PIPELINE_OPTIONS) == {"subtitles", "generation"}
+    always_on = {"return_duration", "return_errors"}
+    assert {field.name for field in fields(Request)} - set(PIPELINE_OPTIONS) == {"generation", *always_on}
 
 
 def test_events_are_those_of_the_pipeline(caption, captioner, capsys):
@@ -173,11 +174,11 @@ def test_each_video_gets_its_own_contact_sheet_and_boxes(caption, captioner):
 
 
 def test_each_video_hears_the_subtitles_beside_it(caption, monkeypatch, capsys):
-    heard, real = [], FusionCaptioner.caption
+    heard, real = [], FusionBackend.caption_clips
     monkeypatch.setattr(
-        FusionCaptioner,
-        "caption",
-        lambda self, seen, request: heard.append(seen[0].speech) or real(self, seen, request),
+        FusionBackend,
+        "caption_clips",
+        lambda self, clips, request: heard.extend(clip.speech for clip in clips) or real(self, clips, request),
     )
     shutil.copy("clips/red.mp4", "clips/bad.mp4")
     Path("clips/bad.srt").write_text("not subtitles")
