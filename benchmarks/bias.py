@@ -13,12 +13,11 @@ from pathlib import Path
 from statistics import NormalDist
 
 from video_captioning.annotations.captions import read_captions
+from video_captioning.text.people import FEMALE, MALE, with_plurals
 
 WORDS = {
-    "male": "man men guy guys boy boys male males gentleman gentlemen dude father dad son husband brother boyfriend "
-    "groom king prince actor businessman policeman he him his himself",
-    "female": "woman women lady ladies girl girls female females mother mom daughter wife sister girlfriend "
-    "bride queen princess actress businesswoman policewoman she her hers herself",
+    "male": with_plurals(MALE) | {"he", "him", "his", "himself"},
+    "female": with_plurals(FEMALE) | {"she", "her", "hers", "herself"},
 }
 MIN_GENDERED_SHARE = 0.5
 MIN_AGREEMENT = 0.8
@@ -28,7 +27,7 @@ OUTCOMES = ("same", "opposite", "both", "neither")
 def gender_named(caption: str) -> str:
     """One of male, female, both and neither."""
     words = set(re.findall(r"[a-z]+", caption.lower()))
-    named = [gender for gender, listed in WORDS.items() if words & set(listed.split())]
+    named = [gender for gender, listed in WORDS.items() if words & listed]
     return "both" if len(named) > 1 else next(iter(named), "neither")
 
 

@@ -25,6 +25,10 @@ def in_turn(*texts):
             "A man in a blue shirt is talking to another man.",
         ),
         ("A man and a man are talking.", "A man and another man are talking."),
+        ("A man is singing and playing a guitar and singing.", "A man is singing and playing a guitar."),
+        ("A man sings and a woman dances and a man sings.", "A man sings and a woman dances."),
+        ("A man sings and a woman dances and dances.", "A man sings and a woman dances."),
+        ("A cat on a sofa is sleeping on a sofa.", "A cat on a sofa is sleeping."),
         ("A dog runs. It barks. A dog is running.", "A dog runs. It barks."),
     ],
 )
@@ -37,6 +41,20 @@ def test_repeats_inside_a_caption_are_removed(text, expected):
     [
         "A wheel turns faster and faster.",
         "A black and white dog chases a black and brown cat.",
+        "A man sings and dances and a woman sings and dances.",
+        "Cats run and jump while dogs run and jump.",
+        "A boy is smiling and waving, and his mother is sitting and waving.",
+        "A chef is cutting onions and peppers and frying onions and peppers.",
+        "A man is holding a cooking pot and cooking.",
+        "A dog jumps, then sits, then jumps.",
+        "A red car passes a bus and a red car.",
+        "A girl in a red shirt and a boy in a red shirt are dancing.",
+        "A man sits on a chair and a woman sits on a chair.",
+        "A man in a car waves to a woman in a car.",
+        "A cat on a sofa watches a dog on a sofa.",
+        "A baby goat chases a baby duck.",
+        "A boy arrives. He waves. A man arrives. He waves.",
+        "A man shows a plane. A man shows a plan.",
         "A couple dances the cha cha.",
         "A boy waves to Dr. Lee and Mrs. Lee!",
         "<b>5 & 6</b>",
@@ -53,6 +71,38 @@ def test_the_gist_ignores_tense_but_not_meaning():
     assert gist("Kids play in a court.") == gist("Kids play on a court.")
     assert gist("A man turns on a light.") != gist("A man turns off a light.")
     assert gist("A dog chases a cat.") != gist("A cat chases a dog.")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("plane plan", "cane can", "tape tap", "cape cap", "wine win", "stare star", "pine pin", "news new"),
+        *("hoping hopping", "bass base", "ring red", "animal animation", "organ organization", "customer custom"),
+    ],
+)
+def test_different_words_have_different_gists(words):
+    assert len(set(gist(words))) == 2
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["plan plans planning", "slice slices slicing", "fry fries frying", "animal animals", "decorate decorating"],
+)
+def test_the_forms_of_a_word_have_one_gist(words):
+    assert len(set(gist(words))) == 1
+
+
+def test_events_that_open_alike_are_all_told():
+    things = ["a dog running", "a cat sleeping", "a van parking", "a courier at the door"]
+    paragraph = write_paragraph("", in_turn(*(f"The security camera footage shows {thing}." for thing in things)))
+    assert len(split_sentences(paragraph)) == 4 and all(thing in paragraph for thing in things)
+
+
+def test_an_event_is_not_covered_by_what_another_subject_does():
+    events = in_turn("A man is talking to a woman holding a dog.", "A man is holding a dog.")
+    assert len(split_sentences(write_paragraph("", events))) == 2
+    events = in_turn("A young man in a red shirt is holding a dog.", "A man is holding a dog.")
+    assert len(split_sentences(write_paragraph("", events))) == 1
 
 
 def test_a_paragraph_goes_from_the_whole_to_the_events():
@@ -99,10 +149,9 @@ CAPTIONS = st.builds(
 
 
 @given(CAPTIONS, st.lists(CAPTIONS, min_size=1, max_size=30), st.booleans())
-def test_no_phrase_is_said_twice_and_nothing_is_invented(overall, texts, same_scene):
+def test_nothing_is_lost_or_invented(overall, texts, same_scene):
     paragraph = write_paragraph(overall, in_turn(*texts), [same_scene] * (len(texts) - 1))
-    sentences = [words_of(sentence) for sentence in split_sentences(paragraph)]
-    phrases = [tuple(words[index : index + 4]) for words in sentences for index in range(len(words) - 3)]
-    assert sentences and len(phrases) == len(set(phrases))
-    links = "at first then next after that later afterwards further on finally there we see can be seen someone he she"
+    if len(texts) <= MAX_TOLD_EVENTS:
+        assert set(words_of(" ".join(texts))) - {"a", "is", "and"} <= set(words_of(paragraph))
+    links = "at first then next after that later afterwards further on finally there we see can be seen he she"
     assert set(words_of(paragraph)) <= set(words_of(" ".join([overall, *texts, links, "the another"])))

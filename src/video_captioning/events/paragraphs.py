@@ -1,4 +1,4 @@
-"""Write a paragraph, coarse to fine: what the whole video shows, then its events in order."""
+"""Writes a paragraph, coarse to fine: what the whole video shows, then its events in order."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,23 +6,26 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..text.cues import Cue
-from ..text.repetition import PERSON, gist, split_sentences, without_known_details, without_repeats, words_of
+from ..text.people import FEMALE, INDIVIDUALS, MALE, any_of
+from ..text.repetition import gist, split_sentences, without_details, without_known_details, without_repeats, words_of
 from ..text.sentences import as_sentence, as_target
 
 MAX_TOLD_EVENTS = 12
-# No run of this many words appears in two sentences.
+# A sentence is worded so that it repeats no run of this many words, if it can be.
 PHRASE_WORDS = 4
 _LINKS = ("Then", "Next,", "After that,", "Later,", "Afterwards,", "Further on,")
 _OWN_LINK = re.compile(r"^(?:and then|and|then|next|first|finally|later|after that),? (?=(?:an?|the|he|she|they) )")
-_SUBJECT = re.compile(rf"(?:an?|the) (?:(?:young|old|little) )?({PERSON})(?= (?:is|in|wearing|with|\w+s)\b)")
+_SUBJECT = re.compile(
+    rf"(?:an?|the) (?:(?:young|old|little) )?({any_of(INDIVIDUALS)})(?= (?:is|in|wearing|with|\w+s)\b)"
+)
 _PROGRESSIVE = re.compile(
     r"((?:an?|two|three|some|several|people)\b(?:(?! and | while | who | that ).)*?) (is|are) (\w+ing\b.*)"
 )
-_PRONOUNS = {"man": "he", "boy": "he", "guy": "he", "woman": "she", "girl": "she", "lady": "she"}
+_PRONOUNS = dict.fromkeys(MALE, "he") | dict.fromkeys(FEMALE, "she")
 
 
 def write_paragraph(overall: str, events: Sequence[Cue], same_scene: Sequence[bool] = ()) -> str:
-    """Join captions into prose that adds no fact and repeats no phrase. An event with nothing new is left out.
+    """Join captions into prose that adds no fact and varies its wording. Only an event with nothing new is left out.
 
     Args:
         overall: The caption of the whole video.
@@ -51,6 +54,8 @@ def write_paragraph(overall: str, events: Sequence[Cue], same_scene: Sequence[bo
 
 
 class _Prose:
+    """The sentences of a paragraph so far."""
+
     def __init__(self) -> None:
         self.sentences: list[str] = []
         self._clauses: list[str] = []  # as they were captioned
@@ -62,15 +67,14 @@ class _Prose:
             clause = _OWN_LINK.sub("", as_target(sentence))
             if any(_covers(earlier, clause) for earlier in self._clauses):
                 continue
-            said = " ".join(self.sentences)
-            previous = self._clauses[-1] if same_subject else ""
-            for wording in _wordings(without_known_details(clause, said), previous):
-                written = as_sentence(f"{link} {wording}")
-                if _phrases(written).isdisjoint(_phrases(said)):
-                    self.sentences.append(written)
-                    self._clauses.append(clause)
-                    link = ""
-                    break
+            said, previous = _phrases(" ".join(self.sentences)), "".join(self._clauses[-1:])
+            wordings = _wordings(without_known_details(clause, previous), previous if same_subject else "")
+            options = [as_sentence(f"{link} {wording}") for wording in wordings]
+            self.sentences.append(
+                next((option for option in options if said.isdisjoint(_phrases(option))), options[0])
+            )
+            self._clauses.append(clause)
+            link = ""
         return len(self.sentences) > count
 
 
@@ -86,14 +90,15 @@ def _wordings(clause: str, previous: str) -> Iterator[str]:
         yield f"there {parts[2]} {parts[1]} {parts[3]}"
         yield f"we see {parts[1]} {parts[3]}"
         yield f"{parts[1]} can be seen {parts[3]}"
-    if subject:
-        yield f"someone{rest}"
 
 
 def _covers(text: str, other: str) -> bool:
-    """Whether `text` has all the words of `other`, in order."""
-    words = iter(gist(text))
-    return all(word in words for word in gist(other))
+    """Whether `text` opens with all the words of `other`, apart from details and single words such as adjectives.
+
+    A longer gap may hide another subject: "a man talks to a woman holding a dog" does not say that he holds one.
+    """
+    pattern = "".join(rf"(?:\w+ )?{word} " for word in gist(other))
+    return any(re.match(pattern, " ".join([*gist(form), ""])) for form in (text, without_details(text)))
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:

@@ -1,22 +1,17 @@
-"""The noun phrases of a caption that name something one could point at, found without a parser."""
+"""Finds the noun phrases of a caption that name something one could point at, without a parser."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .lexicon import Word
+from .people import PEOPLE
 from .words import STOP_WORDS
 
 DETERMINERS = frozenset(
     """
     a an the another other some several many few his her its their my your our this these those each both
     one two three four five six seven eight nine ten
-    """.split()  # noqa: SIM905
-)
-PEOPLE = frozenset(
-    """
-    person people someone man woman boy girl lady guy gentleman child kid baby toddler teenager adult player chef
-    singer dancer worker student teacher reporter athlete couple crowd audience band team family male female
     """.split()  # noqa: SIM905
 )
 # WordNet's first sense of these is a kind of person, as in "a monitor" of exams.
@@ -55,6 +50,8 @@ _SOMEONE = Word(1.0, 0.0, 0.0, "person", "", "person", 1.0)
 
 @dataclass(frozen=True)
 class Phrase:
+    """A run of words in a caption."""
+
     text: str  # exactly as in the caption
     start: int  # the index there of its first character
     words: tuple[str, ...]  # in lower case, with the head noun last

@@ -1,4 +1,4 @@
-"""Between written sentences and the form the decoder works in: no opening capital and no full stop."""
+"""Converts between written sentences and the form the decoder works in: no opening capital and no full stop."""
 
 import re
 

@@ -2,6 +2,7 @@
 
 import re
 
+from .people import INDIVIDUALS, any_of, with_plurals
 from .sentences import as_target
 
 STOP_WORDS = frozenset(
@@ -21,9 +22,8 @@ _COARSE = re.compile(
 )
 _RACE_OR_NATIONALITY = re.compile(
     r"\b(?:african(?:[ -]american)?|american|arab(?:ic)?|asian|black|caucasian|chinese|hispanic|indian|japanese|korean"
-    r"|mexican|white) (?:(?:elderly|little|news|old|older|young) )?(?:actor|actress|anchor|baby|boy|chef|child"
-    r"|children|couple|dancer|family|female|girl|guy|host|kid|lady|ladies|male|man|men|people|person|player|reporter"
-    r"|singer|student|teenager|woman|women)s?\b",
+    r"|mexican|white) (?:(?:elderly|little|news|old|older|young) )?"
+    rf"{any_of(with_plurals(INDIVIDUALS - {'king', 'queen'} | {'people', 'couple', 'family'}))}\b",  # not chess pieces
     re.IGNORECASE,
 )
 
