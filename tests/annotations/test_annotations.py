@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from video_captioning.annotations.captions import is_caption_file, read_captions
+from video_captioning.annotations.captions import is_caption_source, read_captions
 from video_captioning.text.files import TextFileError
 
 EXPECTED = {"clips/a.mp4": ["A man fries shrimp, then eats.", "A café opens."], "b.mp4": ['A sign says "stop".']}
@@ -37,6 +37,8 @@ SAVED_OTHERWISE = {
     "excel on windows": CSV.replace("\n", "\r\n").encode("cp1252"),
     "excel's unicode text": CSV.replace("name,", "name\t").replace("mp4,", "mp4\t").encode("utf-16"),
     "json from powershell": JSONL.encode("utf-16"),
+    "an index and empty columns": "".join(f",{row},,\n" for row in CSV.splitlines()).replace("\n,", "\n7,"),
+    "a spaced column of notes": CSV.replace("\n", ", note\n").replace("name,", "name, ").replace("mp4,", "mp4, "),
     "empty rows": CSV.replace("\n", "\n,\n\n"),
     "title": "My captions, checked\n\n" + CSV,
     "joined files": CSV.replace("b.mp4", "file_name,caption\nb.mp4"),
@@ -59,6 +61,8 @@ def test_files_as_people_save_them(tmp_path, text):
         ("video,sentence\na.mp4,A dog\n", "no header row with file_name"),
         ("file_name,caption\n", "holds no captions"),
         ("Title\nfile_name,caption\na.mp4,A dog runs, then sits\n", "line 3: more cells .* double quotes"),
+        ("file_name,caption,\na.mp4,A dog runs,then sits\n", "line 2: 'then sits' is in a column with no name"),
+        ("file_name;caption;score\na.mp4;A dog runs; it sits\n", "line 2: the caption seems to go on with 'it sits'"),
         ('file_name,caption\na.mp4,"A dog\nb.mp4,A cat\n', "line 2: unbalanced double quotes"),
         ('file_name,caption\na.mp4,"A\ndog"\nb.mp4,\n', "line 4: the caption is empty"),
         ("file_name,caption\n,A dog\n", "line 2: file_name must be"),
@@ -90,6 +94,46 @@ def test_a_folder_needs_exactly_one_metadata_file(tmp_path):
     write(tmp_path / "metadata.jsonl", JSONL)
     with pytest.raises(TextFileError, match="name the file to use"):
         read_captions(tmp_path)
+
+
+@pytest.mark.parametrize("name", [" a.mp4", "a\\b.mp4", " day 1/ a.mp4"])
+@pytest.mark.parametrize("layout", ["file_name,caption\n{},A dog\n", "caption,file_name\nA dog,{}\n", None])
+def test_odd_names_are_kept_where_the_file_has_them(tmp_path, name, layout):
+    text = layout.format(name) if layout else json.dumps({"file_name": name, "caption": "A dog"})
+    path, video = write(tmp_path / "captions.txt", text), tmp_path / "videos" / name
+    video.parent.mkdir(parents=True)
+    video.touch()
+    assert list(read_captions(path, videos=tmp_path / "videos")) == [name]
+    assert list(read_captions(path)) == [name.strip().replace("\\", "/")]
+
+
+@pytest.mark.parametrize("top", ["", "data/"])
+def test_a_folder_for_each_split(tmp_path, top):
+    for split in ("train", "Val", "test"):
+        (tmp_path / top / split).mkdir(parents=True)
+        (tmp_path / top / split / "a.mp4").touch()
+    write(tmp_path / top / "train/metadata.csv", "file_name,caption\na.mp4,A dog\n")
+    write(tmp_path / top / "Val/a.txt", "A cat\n")
+    assert read_captions(tmp_path, split="train") == {f"{top}train/a.mp4": ["A dog"]}
+    assert read_captions(tmp_path, split="validation") == {f"{top}Val/a.mp4": ["A cat"]}
+    with pytest.raises(TextFileError, match="choose a split; the choices are Val, test, train, all"):
+        read_captions(tmp_path)
+    with pytest.raises(TextFileError, match="1 of its 1 videos have no caption"):
+        read_captions(tmp_path, split="test")
+
+
+def test_one_table_for_the_folders_of_all_splits(tmp_path):
+    write(tmp_path / "metadata.csv", "file_name,caption\ntrain/a.mp4,A dog\ntest/a.mp4,A cat\n")
+    assert list(read_captions(tmp_path, split="train")) == ["train/a.mp4"]
+    assert list(read_captions(tmp_path)) == ["train/a.mp4", "test/a.mp4"]
+
+
+def test_a_folder_of_trains_is_no_split(tmp_path):
+    for kind in ("boat", "train"):
+        (tmp_path / kind).mkdir()
+        (tmp_path / kind / "a.mp4").touch()
+        write(tmp_path / kind / "a.txt", f"A {kind}")
+    assert read_captions(tmp_path, split="train") == {"boat/a.mp4": ["A boat"], "train/a.mp4": ["A train"]}
 
 
 MSR_VTT = {
@@ -178,6 +222,6 @@ def test_benchmark_errors_name_the_cause(tmp_path, name, text, message):
     ],
 )
 def test_caption_files_are_told_from_other_sources(tmp_path, name, text, expected):
-    assert is_caption_file(write(tmp_path / name, text)) == expected
-    assert not is_caption_file(tmp_path)
-    assert not is_caption_file(tmp_path / "owner/dataset")
+    assert is_caption_source(write(tmp_path / name, text)) == expected
+    assert not is_caption_source(tmp_path)
+    assert not is_caption_source(tmp_path / "owner/dataset")

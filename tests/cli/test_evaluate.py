@@ -7,6 +7,7 @@ import pytest
 
 from video_captioning.annotations.captions import read_captions
 from video_captioning.cli import evaluate, predictions
+from video_captioning.metrics import official
 
 REFERENCES = {"a.mp4": "A dog runs on grass.", "b.mp4": "Two chefs fry shrimp."}
 
@@ -59,6 +60,45 @@ def test_predictions_may_name_the_videos_from_their_own_folder(capsys):
     write("results/job.jsonl", {f"../data/{name}": caption for name, caption in REFERENCES.items()})
     run("data --predictions results/job.jsonl --baseline half.jsonl --metrics rouge_l")
     assert "rouge_l  100.0 [100.0, 100.0]" in capsys.readouterr().out
+
+
+def test_references_may_name_the_videos_from_another_folder(model, capsys):
+    Path("results").mkdir()
+    write("results/job.jsonl", {f"../data/{name}": caption for name, caption in REFERENCES.items()})
+    run("results/job.jsonl --baseline data --metrics rouge_l")
+    assert "50.0 [0.0, 100.0]  100.0 [100.0, 100.0]" in capsys.readouterr().out
+
+
+def test_sidecars_serve_as_references_and_as_predictions(model, capsys):
+    Path("data/metadata.jsonl").unlink()
+    for name, caption in REFERENCES.items():
+        Path("data", name).with_suffix(".txt").write_text(f"{caption}\n", "utf-16")
+    run("data --metrics rouge_l")
+    assert "rouge_l  50.0" in capsys.readouterr().out
+    run("perfect.jsonl --predictions data --training-captions data --metrics rouge_l")
+    assert "rouge_l  100.0" in capsys.readouterr().out
+
+
+def test_odd_names_survive_saved_predictions(model, capsys):
+    names = [" a.mp4", "a.mp4", "a\\b.mp4"]
+    write("data/metadata.jsonl", dict.fromkeys(names, REFERENCES["a.mp4"]))
+    for name in names:
+        Path("data", name).touch()
+    run("data --save-predictions saved.jsonl --metrics rouge_l")
+    run("data --predictions saved.jsonl --metrics rouge_l")
+    assert capsys.readouterr().out.count("rouge_l  100.0") == 2
+
+
+def test_a_metric_that_fails_costs_only_itself(monkeypatch, capsys):
+    def fail(*args):
+        raise OSError("no Java runtime")
+
+    monkeypatch.setattr(official, "find_program", lambda name: None)
+    monkeypatch.setattr(official, "meteor", fail)
+    assert run("data --predictions perfect.jsonl --metrics bleu_4 meteor rouge_l") == 1
+    output = capsys.readouterr()
+    assert [line.split()[0] for line in output.out.splitlines()[1:-1]] == ["bleu_4", "rouge_l"]
+    assert "meteor failed: no Java runtime" in output.err
 
 
 def test_json_report(capsys):

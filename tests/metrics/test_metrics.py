@@ -93,13 +93,19 @@ def test_tokens_match_the_official_tokenizer(caption, tokens):
     assert tokenize(caption) == tokens.split()
 
 
-@pytest.mark.parametrize("name", OFFICIAL)
+@pytest.mark.parametrize("name", ["bleu_4", "rouge_l", "cider_d"])
 def test_scores_match_pycocoevalcap(name):
+    assert values(PREDICTIONS, REFERENCES, [name]) == {name: pytest.approx(OFFICIAL[name], abs=1e-4)}
+
+
+def test_meteor_matches_pycocoevalcap_wherever_it_is_installed(tmp_path, monkeypatch):
     try:
-        check_metrics([name])
+        program = official.find_program("meteor")
     except ImportError as error:
         pytest.skip(str(error))
-    assert values(PREDICTIONS, REFERENCES, [name]) == {name: pytest.approx(OFFICIAL[name], abs=1e-4)}
+    folder = shutil.copytree(program.parent, tmp_path / "My Programs 100% [é]")
+    monkeypatch.setattr(official, "find_program", lambda name: folder / program.name)
+    assert values(PREDICTIONS, REFERENCES, ["meteor"]) == {"meteor": pytest.approx(OFFICIAL["meteor"], abs=1e-4)}
 
 
 @given(clips)

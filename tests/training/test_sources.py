@@ -7,6 +7,7 @@ import zipfile
 
 import datasets
 import pytest
+from PIL import Image
 
 from video_captioning.annotations.timed import TimedAnnotation
 from video_captioning.text.cues import Cue
@@ -78,6 +79,50 @@ def test_a_split_is_read_alone_and_its_missing_clips_are_named(tmp_path, load):
     (tmp_path / "info.json").write_text(json.dumps(MSR_VTT))
     with pytest.raises(ValueError, match=r"(?s)1 of 1 videos cannot be read.*cc\.mp4: no such file"):
         load("info.json", split="validation")
+
+
+def test_a_videofolder_with_a_folder_for_each_split(tmp_path, load, expected):
+    for split, (name, caption) in zip(("train", "test"), CAPTIONS.items(), strict=True):
+        folder = tmp_path / "set [2024]" / split
+        folder.mkdir(parents=True)
+        shutil.copy(tmp_path / f"videos/{name}.mp4", folder / "a.mp4")
+        (folder / "metadata.csv").write_text(f"file_name,caption\na.mp4,{caption}\n", "cp1252")
+    assert (load("set [2024]"), load("set [2024]", split="test")) == (expected[:1], expected[1:])
+
+
+def test_a_table_may_lie_beside_the_folder_of_its_videos(tmp_path, load, expected):
+    (tmp_path / "results").mkdir()
+    (tmp_path / "results/metadata.jsonl").write_text(JSONL.replace("videos/", "../videos/"))
+    assert load("results") == load("results", split="validation") == expected
+
+
+@pytest.mark.parametrize("path", ["set [2024]", "set [2024]/train.parquet", "[a].jsonl", "[a].txt"])
+def test_brackets_in_a_path_are_not_a_pattern(tmp_path, load, path):
+    (tmp_path / "set [2024]").mkdir()
+    rows = datasets.Dataset.from_dict({"text": ["a blue café"]})
+    rows.to_parquet(tmp_path / "set [2024]/train.parquet")
+    datasets.Dataset.from_dict({"text": ["held out"]}).to_parquet(tmp_path / "set [2024]/test.parquet")
+    rows.to_json(tmp_path / "[a].jsonl")
+    (tmp_path / "[a].txt").write_text("a blue café\r\n", "cp1252")
+    assert load(path) == [(None, ["a blue café"])]
+
+
+def test_brackets_in_the_path_of_an_image_folder(tmp_path, load):
+    folder = tmp_path / "stills [2024]/train"
+    folder.mkdir(parents=True)
+    Image.new("RGB", (32, 32), "red").save(folder / "a.png")
+    (folder / "metadata.jsonl").write_text(json.dumps({"file_name": "a.png", "caption": "a red light"}))
+    assert [captions for _, captions in load("stills [2024]")] == [["a red light"]]
+
+
+def test_timed_events_take_any_usual_name_for_a_split(tmp_path, load):
+    rows = [{"id": name, "annotations": [{"timestamp": 0, "tag": name}]} for name in ("red", "green", "blue")]
+    (tmp_path / "vitt.json").write_text("\n".join(map(json.dumps, rows)))
+    assert len(load("vitt.json", split="validation")) == 3
+    (tmp_path / "train_id.txt").write_text("red")
+    (tmp_path / "dev_id.txt").write_text("green")
+    assert load("vitt.json", split="validation") == [(None, ["green"])]
+    assert load("vitt.json") == [(None, ["red"]), (None, ["blue"])]
 
 
 def test_a_dataset_may_keep_its_videos_as_bytes_or_in_an_archive(tmp_path, load, expected):

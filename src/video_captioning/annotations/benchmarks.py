@@ -9,15 +9,14 @@ from ..text.files import TextFileError, read_text
 from .files import (
     find_video_files,
     format_suffix,
-    ids_in_split,
     json_values,
-    listed_splits,
     opening_keys,
     parse_objects,
     read_opening,
     reading_record,
     tidy_text,
 )
+from .splits import ids_in_split, listed_splits
 from .tables import Header, find_header, table_rows
 
 logger = logging.getLogger(__name__)

@@ -1,20 +1,19 @@
-"""What every annotation reader needs: a file's layout, its JSON, its splits and the videos that it refers to."""
+"""What every annotation reader needs: a file's layout, its JSON and the videos that it refers to."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..reader.folders import find_videos, is_video_name
-from ..text.files import TextFileError, read_bytes, read_text, with_line_feeds
+from ..text.files import TextFileError, read_bytes, with_line_feeds
 
 # Enough of a file's start to tell its layout.
 OPENING_BYTES = 2**18
 _NOT_SPACE = re.compile(r"\S")
-_SPLIT_LIST = re.compile(r"(train|val|dev|test)_(?:id|list)\.txt")
 
 
 def read_opening(path: Path) -> str:
@@ -64,6 +63,7 @@ def reading_record(path: Path, record: str) -> Iterator[None]:
 
 
 def tidy_text(text: str) -> str:
+    """The text on one line, with single spaces and composed accents."""
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
 
 
@@ -74,12 +74,12 @@ def match_ids(video_ids: Iterable[str], names: Iterable[str]) -> dict[str, str]:
     """
     names = list(names)
     known: dict[str, str] = {}
-    for spell in (str, _without_suffix, lambda name: _without_suffix(Path(name).name)):
+    for spell in (str, without_video_suffix, lambda name: without_video_suffix(Path(name).name)):
         for name in names:
             known.setdefault(spell(name), name)
     matches = {}
     for video_id in video_ids:
-        stem = _without_suffix(video_id)
+        stem = without_video_suffix(video_id)
         if spellings := [text for text in (video_id, stem, f"v_{stem}", stem.removeprefix("v_")) if text in known]:
             matches[video_id] = known[spellings[0]]
     return matches
@@ -95,35 +95,6 @@ def find_video_files(folder: str | Path, video_ids: Iterable[str]) -> dict[str, 
     }
 
 
-def listed_splits(folder: Path) -> dict[str, str]:
-    """Each video's split, from lists of ids such as ViTT's `dev_id.txt` or MSVD's `test_list.txt`."""
-    lists = {
-        path: match[1] for path in sorted(folder.iterdir()) if (match := _SPLIT_LIST.fullmatch(path.name.lower()))
-    }
-    return {_without_suffix(name): split for path, split in lists.items() for name in read_text(path).split()}
-
-
-def ids_in_split(path: Path, splits: Mapping[str, str | None], split: str | None) -> list[str]:
-    """The ids in one split, under any usual name for it, or in "all". A file with no splits is all "train".
-
-    Args:
-        splits: Each id's split, if it has one.
-        split: May be left out unless there are several, so that training and test videos never mix by accident.
-    """
-    present = sorted({name for name in splits.values() if name})
-    if split == "all" or (split is None and len(present) <= 1) or (not present and _split_name(split) == "train"):
-        return list(splits)
-    chosen = [video_id for video_id, name in splits.items() if name and _split_name(name) == _split_name(split)]
-    if not chosen:
-        problem = "choose a split" if split is None else f"no video is in the split {split!r}"
-        raise TextFileError(path, f"{problem}; the choices are {', '.join([*present, 'all'])}")
-    return chosen
-
-
-def _split_name(spelling: str | None) -> str:
-    name = str(spelling).strip().lower()
-    return "validation" if name in ("val", "valid", "validate", "dev") else name.removesuffix("ing")
-
-
-def _without_suffix(name: str) -> str:
+def without_video_suffix(name: str) -> str:
+    """The name without its extension, if that is a video's. An id may hold a dot of its own."""
     return name.rpartition(".")[0] if is_video_name(Path(name).name) else name

@@ -1,14 +1,16 @@
-"""The rows of a CSV file as spreadsheets save it."""
+"""Reads the rows of a CSV file as spreadsheets save it."""
 
 import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..text.files import TextFileError
 
+CAPTION_COLUMNS = ("caption", "captions", "text")
 _DELIMITERS = ",;\t|"
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -18,6 +20,8 @@ Row = tuple[int, list[tuple[str, Any]]]
 
 
 class Header(NamedTuple):
+    """The row that names a table's columns."""
+
     line: int
     delimiter: str
     columns: list[str]
@@ -33,28 +37,56 @@ def find_header(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
 
 
 def table_rows(path: Path, text: str, header: Header) -> Iterator[Row]:
-    """The rows below the header, without empty ones and repeats of the header."""
+    """The rows below the header, without empty ones and repeats of the header. Cells keep their leading spaces."""
     header_line, delimiter, columns = header
     lines = io.StringIO(text).readlines()
     reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line = header_line + 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells[len(columns) :]):
-                cause = f"more cells than the header has; put a caption that contains {delimiter!r} in double quotes"
-                raise TextFileError(path, cause, line)
-            repeats_header = list(map(column_name, cells)) == columns
-            if any(cell.strip() for cell in cells) and not repeats_header:
+            end = header_line + reader.line_num
+            if any(cell.strip() for cell in cells) and list(map(column_name, cells)) != columns:
+                written = lines[line - 1 : end]
+                cells = _with_leading_spaces(cells, written, delimiter)
+                if cause := _sign_of_a_cut(cells, "".join(written), header):
+                    advice = f"put a caption that contains {delimiter!r} in double quotes"
+                    raise TextFileError(path, f"{cause}; {advice}", line)
                 yield line, list(zip(columns, map(_unguarded, cells), strict=False))
-            line = header_line + reader.line_num + 1
+            line = end + 1
     except csv.Error as error:
         raise TextFileError(path, f"unbalanced double quotes ({error})", line) from error
 
 
 def column_name(spelling: str) -> str:
+    """The one name for all spellings of a column: "File Name" is "file_name"."""
     letters = re.sub(r"[\s_\"-]", "", spelling.lower())
     return "file_name" if letters == "filename" else letters
 
 
+def _with_leading_spaces(cells: list[str], lines: list[str], delimiter: str) -> list[str]:
+    """The cells with the spaces that csv must skip to find a quote after ", ". A file's name may start with one."""
+    spaced = next(csv.reader(lines, delimiter=delimiter))
+    return spaced if [cell.lstrip(" ") for cell in spaced] == [cell.lstrip(" ") for cell in cells] else cells
+
+
+def _sign_of_a_cut(cells: list[str], written: str, header: Header) -> str | None:
+    """What shows that a delimiter inside a caption has split it into two cells, if anything does."""
+    columns = header.columns
+    if any(cell.strip() for cell in cells[len(columns) :]):
+        return "more cells than the header has"
+    has_caption = False
+    for column, cell in zip(columns, cells, strict=False):
+        if has_caption and not column and cell.strip():
+            return f"{cell.strip()!r:.40} is in a column with no name"
+        has_caption = has_caption or column in CAPTION_COLUMNS
+    # Prose has a space after its commas, and a table that has none elsewhere does not.
+    for column, (caption, following) in zip(columns, pairwise(cells), strict=False):
+        runs_on = following.startswith(" ") and following.strip() and f"{caption}{header.delimiter} " in written
+        if column in CAPTION_COLUMNS and runs_on and caption[:1].strip() and column != columns[0]:
+            return f"the caption seems to go on with {following.strip()!r:.40}"
+    return None
+
+
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+    bare = cell.lstrip(" ")
+    return bare[1:] if bare.startswith("'") and bare[1:].startswith(FORMULA_STARTS) else cell

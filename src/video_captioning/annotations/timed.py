@@ -9,7 +9,8 @@ from typing import Any
 
 from ..text.cues import Cue
 from ..text.files import TextFileError, read_text
-from .files import json_values, listed_splits, opening_keys, parse_objects, reading_record, tidy_text
+from .files import json_values, opening_keys, parse_objects, reading_record, tidy_text
+from .splits import listed_splits
 
 logger = logging.getLogger(__name__)
 

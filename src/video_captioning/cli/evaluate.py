@@ -5,11 +5,12 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from ..annotations.benchmarks import is_benchmark_file
-from ..annotations.captions import find_metadata, read_captions
-from ..annotations.files import ids_in_split
+from ..annotations.captions import find_metadata, home_folder, read_captions
+from ..annotations.splits import ids_in_split
 from ..annotations.timed import is_timed_file, read_annotation_sets
 from ..metrics.bootstrap import Estimate
 from ..metrics.dense_scoring import DENSE_METRICS, check_dense_metrics, score_events
@@ -19,10 +20,17 @@ from ..text.files import TextFileError
 from .options import add_model_arguments
 from .predictions import captions_from_file, captions_from_model, events_from_file, events_from_model
 
+# Scores one system's predictions on the metrics that it is given.
+Scorer = Callable[[Sequence[str]], dict[str, MetricScore]]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "data", type=Path, nargs="+", metavar="DATA", help="a videofolder or caption file, or files of timed events"
+        "data",
+        type=Path,
+        nargs="+",
+        metavar="DATA",
+        help="a folder of captioned videos, a caption file, or timed events",
     )
     parser.add_argument("--split", metavar="NAME", help="such as validation, test or all, where DATA has several")
     parser.add_argument("--videos", type=Path, metavar="DIR", help="where the videos are (default: with DATA)")
@@ -48,18 +56,38 @@ def run(args: argparse.Namespace) -> int:
     # Everything that can be checked is checked before the slow step, captioning.
     paths = [find_metadata(path) for path in args.data]
     if is_timed := any(map(is_timed_file, paths)):
-        results, count = _evaluate_events(args, paths)
+        score, metrics, count = _prepare_events(args, paths)
     elif len(paths) == 1:
-        results, count = _evaluate_captions(args, paths[0])
+        score, metrics, count = _prepare_captions(args, paths[0])
     else:
         raise ValueError("Only timed events can have several reference files; join the caption files into one.")
+    results, is_complete = _score_what_runs(score, metrics)
     print(as_json(results, count) if args.format == "json" else as_table(results, count, 2 if is_timed else 1))
-    return 0
+    return 1 if args.metrics and not is_complete else 0
 
 
-def _evaluate_captions(args: argparse.Namespace, path: Path) -> tuple[dict[str, MetricScore], int]:
-    references = read_captions(path, split=args.split)
-    folder, names, by_id = args.videos or path.parent, list(references), is_benchmark_file(path)
+def _score_what_runs(score: Scorer, metrics: Sequence[str]) -> tuple[dict[str, MetricScore], bool]:
+    """The scores, and whether they are all there. A metric whose program or download fails costs only itself."""
+    try:
+        return score(metrics), True  # together, the metrics that need METEOR start it once
+    except OSError:
+        if len(metrics) == 1:
+            raise
+    results, is_complete = {}, True
+    for metric in metrics:
+        try:
+            results |= score([metric])
+        except OSError as error:
+            print(f"Skipped: {metric} failed: {error}", file=sys.stderr)
+            is_complete = False
+    if not results:
+        raise OSError("None of the metrics could be computed.")
+    return results, is_complete
+
+
+def _prepare_captions(args: argparse.Namespace, path: Path) -> tuple[Scorer, Sequence[str], int]:
+    references = read_captions(path, split=args.split, videos=args.videos)
+    folder, names, by_id = args.videos or home_folder(path), list(references), is_benchmark_file(path)
     baseline = captions_from_file(args.baseline, folder, names, by_id) if args.baseline else None
     training_captions = None
     if args.training_captions:
@@ -71,13 +99,13 @@ def _evaluate_captions(args: argparse.Namespace, path: Path) -> tuple[dict[str, 
         predictions = captions_from_file(args.predictions, folder, names, by_id)
     else:
         predictions = captions_from_model(args, folder, names, by_id)
-    results = score_captions(
-        predictions, list(references.values()), metrics, baseline=baseline, training_captions=training_captions
+    score = partial(
+        score_captions, predictions, list(references.values()), baseline=baseline, training_captions=training_captions
     )
-    return results, len(names)
+    return score, metrics, len(names)
 
 
-def _evaluate_events(args: argparse.Namespace, paths: Sequence[Path]) -> tuple[dict[str, MetricScore], int]:
+def _prepare_events(args: argparse.Namespace, paths: Sequence[Path]) -> tuple[Scorer, Sequence[str], int]:
     if args.training_captions:
         raise ValueError("--training-captions goes with captions of whole clips, not with timed events.")
     references = _read_events(paths, args.split)
@@ -88,7 +116,7 @@ def _evaluate_events(args: argparse.Namespace, paths: Sequence[Path]) -> tuple[d
     predictions = (
         events_from_file(args.predictions, ids) if args.predictions else events_from_model(args, paths[0], ids)
     )
-    return score_events(predictions, list(references.values()), metrics, baseline=baseline), len(ids)
+    return partial(score_events, predictions, list(references.values()), baseline=baseline), metrics, len(ids)
 
 
 def _read_events(paths: Sequence[Path], split: str | None) -> dict[str, list[list[Cue]]]:
@@ -97,7 +125,7 @@ def _read_events(paths: Sequence[Path], split: str | None) -> dict[str, list[lis
     for path in paths:
         videos = read_annotation_sets(path)
         for video_id in ids_in_split(path, {name: first.subset for name, (first, *_) in videos.items()}, split):
-            if annotators := [timeline.events for timeline in videos[video_id] if timeline.events]:
+            if annotators := [annotation.events for annotation in videos[video_id] if annotation.events]:
                 references.setdefault(video_id, []).extend(annotators)
     if not references:
         raise TextFileError(paths[0], "the videos have no events to score against")

@@ -1,4 +1,4 @@
-"""One prediction for each reference video, from a file or from a model."""
+"""Gets one prediction for each reference video, from a file or from a model."""
 
 import argparse
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..annotations.captions import find_metadata, read_captions
+from ..annotations.captions import home_folder, read_captions
 from ..annotations.files import find_video_files, match_ids
 from ..jobs.rows import RowFile, write_whole
 from ..metrics.dense_scoring import Description
@@ -18,9 +18,9 @@ from .options import load_captioner, progress
 
 def captions_from_file(path: Path, folder: Path, names: Sequence[str], by_id: bool) -> list[str]:
     """Exactly one caption for each name under `folder`. With `by_id`, folders and extensions need not agree."""
-    captions = read_captions(path, split="all", allow_empty=True)
+    captions = read_captions(path, split="all", allow_empty=True, videos=folder)
     # `caption --output` names a video from where that file is, which need not be where the references are.
-    name_of_file, home = {(folder / name).resolve(): name for name in names}, find_metadata(path).parent
+    name_of_file, home = {(folder / name).resolve(): name for name in names}, home_folder(path)
     for spelling in sorted(captions.keys() - set(names)):
         if name := name_of_file.get((home / spelling).resolve()):
             captions.setdefault(name, []).extend(captions.pop(spelling))
@@ -39,7 +39,7 @@ def captions_from_file(path: Path, folder: Path, names: Sequence[str], by_id: bo
 
 
 def events_from_file(path: Path, ids: Sequence[str]) -> list[Description]:
-    """As in the official script, a video that the file leaves out scores 0."""
+    """The events of each id. As in the official script, a video that the file leaves out has none, and scores 0."""
     descriptions = read_submission(path)
     spellings = match_ids(ids, descriptions)
     unknown = sorted(descriptions.keys() - set(spellings.values()))

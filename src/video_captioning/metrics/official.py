@@ -68,7 +68,9 @@ def align(pairs: Iterable[Pair]) -> Alignments:
         " ||| ".join(["SCORE", *map(_tokenized, captions), _tokenized(prediction)]) + "\n"
         for prediction, captions in distinct
     )
-    output = _run("meteor", "-Xmx2G", ["-", "-", "-stdio", "-l", "en", "-norm"], requests)
+    # METEOR would look for its paraphrases by its own URL, in which a space in the path is "%20".
+    options = ["-stdio", "-l", "en", "-norm", "-a", "data/paraphrase-en.gz"]
+    output = _run("meteor", "-Xmx2G", ["-", "-", *options], requests)
     counts = np.loadtxt(output.splitlines(), ndmin=2)
     # METEOR charges no fragmentation for a sentence that matches whole, in one chunk.
     matches_whole = (counts[:, -2:] == counts[:, :2]).all(axis=1) & (counts[:, -3] == 1)

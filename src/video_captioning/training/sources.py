@@ -1,37 +1,38 @@
-"""Reading a recipe's sources into groups of captions whose features are in the cache."""
+"""Reads a recipe's sources into groups of captions whose features are in the cache."""
 
+import glob
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import datasets
+from huggingface_hub import DatasetCard
 
-from ..annotations.benchmarks import is_benchmark_file
-from ..annotations.captions import CAPTION_COLUMNS, METADATA_NAMES, find_metadata, is_caption_file, read_captions
-from ..annotations.files import tidy_text
+from ..annotations.captions import find_metadata, home_folder, is_caption_source, read_captions
+from ..annotations.files import format_suffix
+from ..annotations.tables import CAPTION_COLUMNS
 from ..annotations.timed import is_timed_file
 from ..bundled import HUB_ID
 from ..reader import VideoError, named_errors
 from ..reader.dataset_columns import MEDIA_COLUMNS, undecoded
-from ..reader.folders import SidecarNames, find_videos
 from ..reader.sources import describe, open_source
 from ..text.files import read_text
 from ..text.words import is_coarse
 from .crowd_text import repair
 from .embedding import Embedder, Media
-from .groups import PROBLEMS_SHOWN, Group, kept_indices, report_unreadable
+from .groups import Group, kept_indices, report_unreadable
 from .recipe import Source
-from .timed_sources import narrated_groups, timeline_groups
+from .timed_sources import narrated_groups, timed_groups
 
-TEXT_FORMATS = {".txt": "text", ".jsonl": "json", ".parquet": "parquet"}
+BUILDERS = {".jsonl": "json", ".parquet": "parquet"}
 
 
 def load_groups(source: Source, data_dir: Path, embedder: Embedder, timeline_frames: int = 100) -> list[Group]:
     """Read a source and cache its features."""
     path = data_dir / Path(source.path).expanduser()
     if path.is_file() and is_timed_file(path):
-        groups = timeline_groups(path, source, data_dir, embedder, timeline_frames)
+        groups = timed_groups(path, source, data_dir, embedder, timeline_frames)
     elif source.videos:
         raise ValueError(f"{path}: `videos` goes with an ActivityNet Captions, YouCook2 or ViTT file.")
     elif source.narrated:
@@ -67,32 +68,24 @@ def _clip_groups(path: Path, source: Source, embedder: Embedder) -> list[Group]:
 
 
 def _videofolder_rows(path: Path, split: str) -> list[dict[str, Any]]:
-    """Rows from a caption file that names videos, or from sidecars. Any other source has none."""
-    if is_caption_file(path):
-        file = find_metadata(path)
-        captions = read_captions(file, split=split if is_benchmark_file(file) else None)  # no other kind has splits
-        return [{"video": file.parent / name, "captions": texts} for name, texts in captions.items()]
-    sidecar = SidecarNames()
-    sidecars = {video: sidecar(video) for video in find_videos(path)} if path.is_dir() else {}
-    if missing := [f"\n  {text}" for text in sidecars.values() if not text.is_file()]:
-        raise ValueError(
-            f"{path} has no {' or '.join(METADATA_NAMES)}, and {len(missing)} of its {len(sidecars)} videos "
-            f"have no caption beside them, such as:{''.join(missing[:PROBLEMS_SHOWN])}"
-        )
-    return [{"video": Path(video), "captions": tidy_text(read_text(text))} for video, text in sidecars.items()]
+    """Rows from a caption file that names videos, or from a folder of videos. Any other source has none."""
+    if not is_caption_source(path):
+        return []
+    # A blank sidecar marks a video to leave out, but a blank cell in a table is a mistake.
+    has_sidecars = find_metadata(path).is_dir()
+    captions, folder = read_captions(path, split=split, lenient=True, allow_empty=has_sidecars), home_folder(path)
+    return [{"video": folder / name, "captions": texts} for name, texts in captions.items()]
 
 
 def _dataset_rows(path: Path, source: Source) -> datasets.Dataset:
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False  # otherwise reading a local file calls the Hub
     try:
         if path.is_file():
-            builder = TEXT_FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
-            if builder is None:
-                raise ValueError(f"{path} is not a caption file, and does not end in {', '.join(TEXT_FORMATS)}.")
-            options = {"encoding": "utf-8-sig"} if builder == "text" else {}
-            rows = datasets.load_dataset(builder, data_files=str(path), split="train", **options)
-        elif path.is_dir() or re.fullmatch(HUB_ID, source.path):
-            rows = datasets.load_dataset(str(path) if path.is_dir() else source.path, source.name, split=source.split)
+            rows = _file_rows(path)
+        elif path.is_dir():
+            rows = datasets.load_dataset(str(path), source.name, split=source.split, data_files=_data_files(path))
+        elif re.fullmatch(HUB_ID, source.path):
+            rows = datasets.load_dataset(source.path, source.name, split=source.split)
         else:
             raise ValueError(f"{path}: no such file or folder.")
     except (OSError, datasets.exceptions.DatasetsError) as error:
@@ -103,6 +96,27 @@ def _dataset_rows(path: Path, source: Source) -> datasets.Dataset:
             raise ValueError(f"{source.path}: `where` names {column!r}, but the columns are {rows.column_names}.")
         rows = rows.select([index for index, value in enumerate(rows[column][:]) if str(value) in values])
     return rows
+
+
+def _file_rows(path: Path) -> datasets.Dataset:
+    suffix = format_suffix(path)
+    if suffix == ".txt":
+        return datasets.Dataset.from_dict({"text": read_text(path).split("\n")})
+    if suffix not in BUILDERS:
+        raise ValueError(f"{path} is not a caption file, and does not end in .txt, {', '.join(BUILDERS)}.")
+    return datasets.load_dataset(BUILDERS[suffix], data_files=glob.escape(str(path.absolute())), split="train")
+
+
+def _data_files(folder: Path) -> dict[str, list[str]] | None:
+    """Each split's files, for a folder whose path `datasets` would read as a pattern, as it does "clips [2024]"."""
+    name = folder.resolve().as_posix()
+    if (escaped := glob.escape(name)) == name:
+        return None
+    card = folder / "README.md"
+    if card.is_file() and len(DatasetCard.load(card).data.get("configs") or ()) > 1:
+        raise ValueError(f"{folder}: a dataset with several configurations needs a path without [, * or ?; rename it.")
+    found = datasets.data_files.get_data_patterns(escaped)
+    return {split: [f"{escaped}/{pattern}" for pattern in patterns] for split, patterns in found.items()}
 
 
 def _usable_captions(cell: Any, source: Source) -> list[str]:

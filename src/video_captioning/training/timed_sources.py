@@ -1,4 +1,4 @@
-"""Reading long videos for training: timed annotations, and narrated videos with no labels."""
+"""Reads long videos for training: timed annotations, and narrated videos with no labels."""
 
 import json
 import math
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..annotations.files import find_video_files
+from ..annotations.splits import ids_in_split
 from ..annotations.timed import TimedAnnotation, read_timed_annotations
 from ..reader import VideoError, open_video
 from ..reader.folders import find_videos, subtitles_beside
@@ -22,20 +23,20 @@ from .groups import Group, kept_indices, report_unreadable
 from .recipe import Source
 
 
-def timeline_groups(path: Path, source: Source, data_dir: Path, embedder: Embedder, max_frames: int) -> list[Group]:
+def timed_groups(path: Path, source: Source, data_dir: Path, embedder: Embedder, max_frames: int) -> list[Group]:
     """Read an ActivityNet Captions, YouCook2 or ViTT file, with its videos if the source names their folder."""
-    timelines = [
-        (name, timeline)
-        for name, timeline in read_timed_annotations(path).items()
-        if timeline.subset is None or timeline.subset.startswith(source.split)
-    ]
-    chosen = dict(timelines[index] for index in kept_indices(len(timelines), source.fraction))
+    annotations = read_timed_annotations(path)
+    splits = {name: annotation.subset for name, annotation in annotations.items()}
+    if any(splits.values()):  # a video that no list names is held out of nothing
+        splits = {name: split or "train" for name, split in splits.items()}
+    names = ids_in_split(path, splits, source.split, lenient=True)
+    chosen = {names[index]: annotations[names[index]] for index in kept_indices(len(names), source.fraction)}
     if source.crowd_text:
         chosen = {
-            name: replace(timeline, events=[cue for cue in timeline.events if not is_coarse(cue.text)])
-            for name, timeline in chosen.items()
+            name: replace(annotation, events=[cue for cue in annotation.events if not is_coarse(cue.text)])
+            for name, annotation in chosen.items()
         }
-    chosen = {name: timeline for name, timeline in chosen.items() if timeline.events}
+    chosen = {name: annotation for name, annotation in chosen.items() if annotation.events}
     if source.videos:
         folder = data_dir / Path(source.videos).expanduser()
         files = find_video_files(folder, chosen)
@@ -46,34 +47,35 @@ def timeline_groups(path: Path, source: Source, data_dir: Path, embedder: Embedd
     if source.narrated:
         raise ValueError(f"{path}: `narrated` needs the folder of the videos, as `videos`.")
     # A sentence that stood in for the frames would leave nothing to learn from the speech.
-    silent = [cue.text for timeline in chosen.values() if not timeline.speech for cue in timeline.events]
+    silent = [cue.text for annotation in chosen.values() if not annotation.speech for cue in annotation.events]
     keys = dict(zip(silent, embedder.embed_sentences(silent), strict=True))
     return [
         replace(
-            _group(timeline, source), sentence_keys=[keys[cue.text] for cue in timeline.events if not timeline.speech]
+            _group(annotation, source),
+            sentence_keys=[keys[cue.text] for cue in annotation.events if not annotation.speech],
         )
-        for timeline in chosen.values()
+        for annotation in chosen.values()
     ]
 
 
 def narrated_groups(folder: Path, source: Source, embedder: Embedder, max_frames: int) -> list[Group]:
     """Read a folder of videos whose only labels are what is said in them."""
     if not folder.is_dir():
-        raise ValueError(f"{folder}: a narrated source is a folder of videos or a timeline file.")
+        raise ValueError(f"{folder}: a narrated source is a folder of videos or a file of timed events.")
     files = [Path(file) for file in find_videos(folder)]
     unlabelled = {files[index]: TimedAnnotation(0.0, []) for index in kept_indices(len(files), source.fraction)}
     return _video_groups(unlabelled, source, embedder, max_frames)
 
 
-def _group(timeline: TimedAnnotation, source: Source, video_key: bytes | None = None) -> Group:
-    texts = [cue.text for cue in timeline.events or timeline.speech]
-    return Group([repair(text) for text in texts] if source.crowd_text else texts, video_key, timeline=timeline)
+def _group(annotation: TimedAnnotation, source: Source, video_key: bytes | None = None) -> Group:
+    texts = [cue.text for cue in annotation.events or annotation.speech]
+    return Group([repair(text) for text in texts] if source.crowd_text else texts, video_key, timeline=annotation)
 
 
 def _video_groups(
-    timelines: dict[Path, TimedAnnotation], source: Source, embedder: Embedder, max_frames: int
+    annotations: dict[Path, TimedAnnotation], source: Source, embedder: Embedder, max_frames: int
 ) -> list[Group]:
-    files, durations, problems = list(timelines), {}, []
+    files, durations, problems = list(annotations), {}, []
     for file in files:
         try:
             with open_video(file) as opened:
@@ -84,10 +86,10 @@ def _video_groups(
 
     groups, transcriber = {}, Transcriber(device=embedder.state.device)
     for index in embedder.shared_progress(len(files), f"Encoding {source.path}"):
-        file, timeline = files[index], timelines[files[index]]
-        speech = timeline.speech or (_speech(file, embedder, transcriber) if source.narrated else [])
-        events, speech = ([cue for cue in cues if cue.start < durations[file]] for cues in (timeline.events, speech))
-        if events or (speech and not timeline.events):
+        file, annotation = files[index], annotations[files[index]]
+        speech = annotation.speech or (_speech(file, embedder, transcriber) if source.narrated else [])
+        events, speech = ([cue for cue in cues if cue.start < durations[file]] for cues in (annotation.events, speech))
+        if events or (speech and not annotation.events):
             key = embedder.embed_video(file, max(min(max_frames, math.ceil(durations[file])), 1))
             groups[index] = _group(TimedAnnotation(durations[file], events, speech), source, key)
     return [groups[index] for index in sorted(groups)]

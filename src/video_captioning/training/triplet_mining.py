@@ -1,4 +1,4 @@
-"""Mining a text corpus for the lexicon: word classes, triplet counts and similar verbs."""
+"""Mines a text corpus for the lexicon: word classes, triplet counts and similar verbs."""
 
 import dataclasses
 import gzip

@@ -1,4 +1,4 @@
-"""The subject, verb and object of a caption, from spaCy's dependency parse."""
+"""Finds the subject, verb and object of a caption in spaCy's dependency parse."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -66,7 +66,7 @@ def _subject(verb: Any) -> str:
 
 
 def _wearer(noun: Any) -> Any:
-    """In "a woman in a coat talking", the parser ties the talking to the coat."""
+    """The noun that acts. In "a woman in a coat talking", the parser ties the talking to the coat."""
     preposition = noun.head
     if noun.dep_ == "pobj" and preposition.lower_ in ("in", "on", "with") and preposition.head.pos_ in NOUN_TAGS:
         return _wearer(preposition.head)
