@@ -82,7 +82,7 @@ def test_the_sample_follows_shares_and_leaves_out_coarse_sentences(tmp_path):
     assert sample_corpus(tmp_path / "corpus.jsonl", {"kept": 1}, 0) == rows[:1]
 
 
-@pytest.mark.parametrize("content", [b"{", b'{"text": 1}', b"[]", b"", b'{"text": "caf\xe9"}'])
+@pytest.mark.parametrize("content", [b"{", b'{"text": 1}', b"[]", b"", b'{"text": "caf\x81"}'])
 def test_a_bad_corpus_is_named(tmp_path, content):
     (tmp_path / "corpus.jsonl").write_bytes(content)
     with pytest.raises(TextFileError, match=r"corpus\.jsonl"):

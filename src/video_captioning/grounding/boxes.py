@@ -175,7 +175,7 @@ def find_blobs(heat: Tensor) -> list[Tensor]:
 
 
 def _enclose(blob: Tensor, video: SampledVideo) -> Box:
-    """Frames are squashed to a square for the encoder, so each axis scales back on its own."""
+    """The box around a blob. Frames are squashed to a square for the encoder, so each axis scales back on its own."""
     (top, left), (bottom, right) = (end.tolist() for end in blob.nonzero().aminmax(dim=0))
     side, width, height = len(blob), video.width, video.height
     return Box(

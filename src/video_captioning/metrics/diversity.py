@@ -31,5 +31,5 @@ def repetition(predictions: Sequence[str]) -> ClipStatistics:
 
 
 def _letters(caption: str) -> str:
-    """Crowd text writes "rubik s" for "Rubik's", so spaces, punctuation and case are all ignored."""
+    """The caption without spaces, punctuation or case, since crowd text writes "rubik s" for "Rubik's"."""
     return re.sub(r"\W", "", caption.casefold())

@@ -63,7 +63,7 @@ def detection(videos: Sequence[MatchedVideo]) -> dict[str, ClipStatistics]:
 
 
 def _precision_and_recall(video: MatchedVideo, threshold: float) -> np.ndarray:
-    """As in the official script, matches need not be one to one, and each figure takes its own best annotator."""
+    """Precision and recall, each for its best annotator. As in the official script, matches are not one to one."""
     if not video.sentences:
         return np.zeros(2)
     hits = (annotation.overlaps > threshold for annotation in video.annotations)
@@ -75,5 +75,5 @@ def _harmonic_mean(pair: np.ndarray) -> float:
 
 
 def _ascii(text: str) -> str:
-    """The official scripts blank out every other character."""
+    """The text with a space for each character outside ASCII, as the official scripts read it."""
     return text if text.isascii() else "".join(letter if letter.isascii() else " " for letter in text)

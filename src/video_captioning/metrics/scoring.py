@@ -11,7 +11,7 @@ METRICS = ("bleu_4", "meteor", "rouge_l", "cider_d", "spice", "identification", 
 
 @dataclass(frozen=True)
 class MetricScore:
-    """One figure. With a baseline, also the baseline's and the paired difference, `score` minus `baseline`."""
+    """A metric's score and, with a baseline, the baseline's score and the paired difference, `score` minus it."""
 
     score: Estimate
     baseline: Estimate | None = None

@@ -1,4 +1,4 @@
-"""Events as the chapter list of a YouTube description."""
+"""Writes events as the chapter list of a YouTube description."""
 
 import logging
 import re

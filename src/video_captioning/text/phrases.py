@@ -138,7 +138,7 @@ def _is_content(spelling: str, word: Word) -> bool:
 
 
 def _is_verb(spellings: list[str], words: list[Word], index: int, subject: Word | None) -> bool:
-    """Tell "a man waves" from "ocean waves", and "is building" from "a building". `subject` is the noun before."""
+    """Whether a word is a verb here, as in "a man waves" but not "ocean waves". `subject` is the noun before it."""
     spelling, share = spellings[index], words[index].verb
     if not words[index].verb_lemma:
         return False

@@ -9,7 +9,7 @@ _ARTICLE_BEFORE_VOWEL = re.compile(rf"(?<!\S)a (?=[aeio])(?!eu|ewe|(?:one|once|{
 
 
 def as_target(caption: str) -> str:
-    """Undo `as_sentence`, so that typed sentences and bare captions teach the same thing."""
+    """The caption without its capital and full stop, so that typed sentences and bare captions teach the same."""
     words = caption.split()
     if words and words[0][1:] == words[0][1:].lower() and words[0].partition("'")[0] != "I":
         words[0] = words[0].lower()
@@ -21,7 +21,7 @@ def has_loose_end(text: str) -> bool:
 
 
 def as_sentence(text: str, cut_short: bool = False) -> str:
-    """Add the capital and the full stop. Text that was cut short first loses a loose end such as "in the"."""
+    """The text with a capital and a full stop. If it was cut short, it first loses a loose end such as "in the"."""
     text = _ARTICLE_BEFORE_VOWEL.sub("an ", " ".join(text.split()).strip(" ,;:-"))
     if cut_short:
         text = _LOOSE_END.sub("", text)
