@@ -186,7 +186,7 @@ def test_each_video_hears_the_subtitles_beside_it(caption, monkeypatch, capsys):
     assert caption("clips", "--subtitles-beside") == 1
     assert heard == ["Look up", ""]
     errors = capsys.readouterr().err
-    assert "clips/bad.mp4: Cannot read the subtitles clips/bad.srt" in errors and "red.mp4 has no subtitles" in errors
+    assert "clips/bad.mp4: clips/bad.srt: it is not an SRT" in errors and "red.mp4 has no subtitles" in errors
 
 
 @pytest.mark.parametrize(

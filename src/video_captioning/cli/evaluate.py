@@ -73,7 +73,8 @@ def _score_what_runs(score: Scorer, metrics: Sequence[str]) -> tuple[dict[str, M
     except OSError:
         if len(metrics) == 1:
             raise
-    results, is_complete = {}, True
+    results: dict[str, MetricScore] = {}
+    is_complete = True
     for metric in metrics:
         try:
             results |= score([metric])
