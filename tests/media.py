@@ -14,6 +14,7 @@ _CODECS = {
     ".wmv": "wmv2",
     ".mpg": "mpeg2video",
     ".mxf": "mpeg2video",
+    ".mjpeg": "mjpeg",
     ".gif": "gif",
     ".apng": "apng",
 }
@@ -46,6 +47,7 @@ def write_video(
     fps: int | Fraction = 10,
     *,
     codec: str | None = None,
+    container_format: str | None = None,
     codec_options: Mapping[str, str] | None = None,
     container_options: Mapping[str, str] | None = None,
     pixel_format: str | None = None,
@@ -59,6 +61,7 @@ def write_video(
     """Encode uint8 RGB or RGBA frames in the format that the suffix of `path` names, and return the path.
 
     Args:
+        container_format: FFmpeg's name for the format, where the suffix does not say.
         milliseconds: The start of each frame, for a variable rate or a late start.
         sound_seconds: The length of a silent sound track.
         sound: A sound track: runs of float samples at `SOUND_RATE`, by the second at which each starts.
@@ -67,7 +70,8 @@ def write_video(
     path = Path(path)
     codec = codec or _CODECS.get(path.suffix, "libx264")
     time_base = 1 / Fraction(fps) if milliseconds is None else Fraction(1, 1000)
-    with av.open(str(path.absolute()), "w", container_options=dict(container_options or {})) as container:
+    muxer_options = dict(container_options or {})
+    with av.open(str(path.absolute()), "w", container_format, container_options=muxer_options) as container:
         stream = container.add_stream(codec, rate=fps, options=dict(codec_options or {}))
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pixel_format or _PIXEL_FORMATS.get(codec, "yuv420p")

@@ -14,21 +14,15 @@ from PIL import Image, ImageFile
 from video_captioning import limits
 from video_captioning.reader import VideoError, containers, decoding, read_video
 
-FRAGMENTS = "frag_keyframe+empty_moov+skip_trailer"
 VIDEOS = {
     "index-last.mp4": {},
     "index-first.mp4": {"movflags": "faststart"},
-    "fragmented.mp4": {"movflags": FRAGMENTS},
+    "indexed-fragments.mp4": {"movflags": "frag_keyframe+empty_moov+skip_trailer+dash+global_sidx"},
     "clip.mkv": {},
     "clip.webm": {},
-    "live.webm": {"live": "1"},
     "clip.avi": {},
     "clip.flv": {},
     "clip.wmv": {},
-    "clip.ogv": {},
-    "clip.ts": {},
-    "clip.m2ts": {},
-    "clip.mpg": {},
 }
 
 
@@ -38,9 +32,9 @@ def write_clip(path, sound_seconds=0, **container_options):
 
 
 def assert_cuts_are_refused(data):
-    for length in (*(int(len(data) * share) for share in (0.03, 0.2, 0.5, 0.8, 0.97)), len(data) - 7):
-        with pytest.raises(VideoError, match="cut off"):
-            read_video(data[: length | 1], 2)  # An odd length never falls between two packets of an MPEG stream.
+    for share in (0.03, 0.2, 0.5, 0.8, 0.9):
+        with pytest.raises(VideoError, match="cut off|header is damaged" if share < 0.1 else "cut off"):
+            read_video(data[: int(len(data) * share)], 2)
 
 
 @pytest.mark.parametrize("name", VIDEOS)
@@ -75,11 +69,9 @@ def test_cut_off_image_is_refused(monkeypatch, image_format, animated):
     [
         ("clip.mp4", {}, b"moov", -4),
         ("clip.mp4", {"movflags": "faststart"}, b"mdat", -4),
-        ("clip.mp4", {"movflags": FRAGMENTS}, b"mdat", -4),
-        ("clip.mp4", {"movflags": FRAGMENTS + "+dash+global_sidx"}, b"moof", -4),
+        ("clip.mp4", VIDEOS["indexed-fragments.mp4"], b"moof", -4),
         ("clip.mkv", {}, b"\x1f\x43\xb6\x75", 0),
         ("clip.avi", {}, b"idx1", 0),
-        ("clip.ogv", {}, b"OggS", 0),
     ],
 )
 def test_cut_exactly_between_blocks_is_refused(tmp_path, name, options, marker, offset):
@@ -88,16 +80,6 @@ def test_cut_exactly_between_blocks_is_refused(tmp_path, name, options, marker, 
     assert frame_numbers(read_video(data, 1).frames) == [12]
     with pytest.raises(VideoError, match="cut off"):
         read_video(data[: data.rindex(marker) + offset], 1)
-
-
-@pytest.mark.parametrize(("name", "packet_size"), [("clip.ts", 188), ("clip.mpg", 2048), ("clip.h264", 1)])
-def test_stream_without_lengths_is_refused_when_its_last_frame_is_incomplete(tmp_path, name, packet_size):
-    noise = np.random.default_rng(0).integers(0, 256, (3, 128, 128, 3), np.uint8)
-    data = write_video(tmp_path / name, noise).read_bytes()
-
-    assert len(read_video(data, 3).frames) == 3
-    with pytest.raises(VideoError, match="cut off: its last frame is incomplete"):
-        read_video(data[: len(data) * 6 // 7 // packet_size * packet_size], 1)
 
 
 def test_flv_cut_exactly_between_tags_is_refused(tmp_path):
@@ -113,34 +95,16 @@ def test_flv_cut_exactly_between_tags_is_refused(tmp_path):
 def test_download_that_left_its_reserved_space_empty_is_refused(tmp_path, name, options):
     data = write_clip(tmp_path / name, **options).read_bytes()
 
-    with pytest.raises(VideoError, match=r"cut off|damaged"):
+    with pytest.raises(VideoError, match="cut off"):
         read_video(data[: len(data) // 2].ljust(len(data), b"\0"), 4)
 
 
-@pytest.mark.parametrize("name", [name for name in VIDEOS if not name.endswith(("ts", "live.webm"))])
+@pytest.mark.parametrize("name", VIDEOS)
 @pytest.mark.parametrize("trailer", [b"\0" * 100, b"data appended by a camera" * 4])
 def test_trailing_data_is_no_cut(tmp_path, name, trailer):
     data = write_clip(tmp_path / name, **VIDEOS[name]).read_bytes()
 
     assert frame_numbers(read_video(data + trailer, 1).frames) == [12]
-
-
-@pytest.mark.parametrize(("name", "container_format"), [("a.avi", "avi"), ("a.mkv", "matroska"), ("a.flv", "flv")])
-def test_file_written_to_a_pipe_has_no_lengths_in_its_header(tmp_path, name, container_format):
-    class Pipe(io.BytesIO):
-        def seekable(self):
-            return False
-
-    pipe = Pipe()
-    with av.open(str(write_clip(tmp_path / name))) as reader, av.open(pipe, "w", container_format) as writer:
-        stream = writer.add_stream_from_template(reader.streams.video[0])
-        for packet in reader.demux():
-            if packet.size:
-                packet.stream = stream
-                writer.mux(packet)
-
-    assert frame_numbers(read_video(pipe.getvalue(), 25).frames) == list(range(25))
-    assert_cuts_are_refused(pipe.getvalue())
 
 
 @pytest.mark.parametrize(
@@ -205,6 +169,25 @@ def test_playlist_does_not_open_its_neighbour(tmp_path, monkeypatch, name, playl
         read_video("concat:private.ts|private.ts", 2)
 
 
+def test_no_format_that_opens_other_files_is_allowed():
+    allowed = set(containers.CONTAINER_OPTIONS["format_whitelist"].split(","))
+
+    assert allowed.isdisjoint({"concat", "dash", "hls", "image2", "imf", "mlv", "rtp", "rtsp", "sap", "sdp", "vobsub"})
+    assert not any(av.ContainerFormat(name, "r").no_file for name in allowed & av.formats_available)
+
+
+def test_a_playlist_would_open_nothing_even_if_its_format_were_allowed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(containers.CONTAINER_OPTIONS, "format_whitelist", "concat,mpegts")
+    write_clip(tmp_path / "private.ts")
+    playlist = b"ffconcat version 1.0\nfile private.ts\n"
+
+    with pytest.raises(VideoError, match="not a video or image"):
+        read_video(playlist, 2)
+    monkeypatch.setitem(containers.CONTAINER_OPTIONS, "protocol_whitelist", "file")
+    assert len(read_video(playlist, 2).frames) == 2
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_tags_need_not_be_utf_8(tmp_path, name):
     content = write_video(tmp_path / name, numbered_frames(3)).read_bytes()
@@ -225,11 +208,12 @@ def test_video_over_the_pixel_limit(tmp_path, low_pixel_limit, name):
         read_video(write_video(tmp_path / name, numbered_frames(3, 128, 96)), 2)
 
 
-def test_video_that_grows_past_the_pixel_limit(tmp_path, low_pixel_limit):
-    small = write_video(tmp_path / "small.ts", numbered_frames(100))
-    large = write_video(tmp_path / "large.ts", numbered_frames(100, 128, 96))
+@pytest.mark.parametrize(("suffix", "codec"), [(".ts", "libx264"), (".ts", "mpeg2video"), (".mjpeg", "mjpeg")])
+def test_video_that_grows_past_the_pixel_limit(tmp_path, low_pixel_limit, suffix, codec):
+    small = write_video(tmp_path / f"small{suffix}", numbered_frames(100), codec=codec)
+    large = write_video(tmp_path / f"large{suffix}", numbered_frames(100, 128, 96), codec=codec)
 
-    with pytest.raises(VideoError, match="damaged"):
+    with pytest.raises(VideoError, match="over the limit of 5,000 pixels"):
         read_video(small.read_bytes() + large.read_bytes(), 2)
 
 

@@ -109,6 +109,27 @@ def test_reserved_colour_tag_is_ignored(tmp_path):
     assert_corners(read_video(path, 1).frames[0], CORNERS)
 
 
+@pytest.mark.parametrize(
+    ("size", "tag", "matrix"),
+    [
+        ((1280, 536), {}, "ITU709"),
+        ((720, 960), {}, "ITU709"),
+        ((1024, 576), {}, "ITU601"),
+        ((480, 854), {}, "ITU601"),
+        ((1280, 720), {"colorspace": "smpte170m"}, "ITU601"),
+    ],
+)
+def test_untagged_hd_is_bt709(tmp_path, size, tag, matrix):
+    colour = (30, 200, 60)
+    frame = av.VideoFrame.from_image(Image.new("RGB", size, colour)).reformat(format="yuv420p", dst_colorspace=matrix)
+    frame.colorspace = 2  # unspecified
+    with av.open(str(tmp_path / "clip.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 1, {"preset": "ultrafast", **tag}, width=size[0], height=size[1])
+        container.mux(stream.encode(frame) + stream.encode(None))
+
+    np.testing.assert_allclose(read_video(tmp_path / "clip.mp4", 1, (8, 8)).frames[0, 4, 4], colour, atol=4)
+
+
 def test_shrinking_blends_interlaced_fields(tmp_path):
     comb = np.zeros((64, 64, 3), np.uint8)
     comb[::2] = 255

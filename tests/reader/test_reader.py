@@ -155,9 +155,8 @@ def test_only_needed_frames_are_decoded(tmp_path, decoded_frames, suffix):
     path = write_video(tmp_path / f"long{suffix}", numbered_frames(240), FPS, codec_options=B_FRAMES)
 
     assert frame_numbers(read_video(path, 3).frames) == [40, 120, 200]
-    last_group = range(228, 240) if suffix == ".ts" else ()  # decoded to see whether the file is whole
     # The keyframes are 36, 120 and 192, and only every other frame after them is a reference.
-    assert set(decoded_frames) <= {36, 38, 40, 120, 192, 194, 196, 198, 200, *last_group}
+    assert set(decoded_frames) <= {36, 38, 40, 120, 192, 194, 196, 198, 200}
 
 
 def test_wrongly_marked_keyframes_fall_back_to_a_full_decode(tmp_path):

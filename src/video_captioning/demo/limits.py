@@ -10,6 +10,8 @@ MAX_SIDE = 4096
 
 @dataclass(frozen=True)
 class Limits:
+    """The demo's limits on uploads, on its queue and on the age of its files."""
+
     megabytes: int = 200
     seconds: int = 300
     waiting_requests: int = 16

@@ -9,7 +9,7 @@ from typing import IO
 import av
 
 from ..reader import OpenedVideo
-from ..reader.containers import choose_video_stream, open_container
+from ..reader.containers import open_container, video_streams
 from ..reader.pictures import Renderer, to_frame
 
 # By FFmpeg's name for the container: the suffix that browsers know it by, and the codecs that they all play in it.
@@ -23,6 +23,8 @@ _TIME_BASE = Fraction(1, 1000)
 
 @dataclass(frozen=True)
 class Playback:
+    """A file for the page's player, and whether it is a preview in place of the upload."""
+
     path: Path
     is_preview: bool
 
@@ -42,9 +44,12 @@ def make_playback(video: OpenedVideo, folder: Path) -> Playback:
 def _playable_suffix(file: IO[bytes]) -> str | None:
     with open_container(file) as container:
         suffix, codecs = PLAYABLE.get(container.format.name.partition(",")[0], (None, set()))
-        decoder = choose_video_stream(container).codec_context
-        # Browsers cannot seek in a file that states no length, as their own recordings do not.
-        return suffix if decoder.name in codecs and decoder.pix_fmt in PLAYABLE_PIXELS and container.duration else None
+        stream, *others = video_streams(container)
+        decoder = stream.codec_context
+        # Browsers cannot seek in a file that states no length, as their own recordings do not. Of several streams,
+        # they may show another than the one that was captioned.
+        is_plain = container.duration and not others
+        return suffix if is_plain and decoder.name in codecs and decoder.pix_fmt in PLAYABLE_PIXELS else None
 
 
 def _write_preview(video: OpenedVideo, path: Path) -> None:

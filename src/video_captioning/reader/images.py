@@ -13,11 +13,14 @@ from PIL import Image, ImageCms, ImageOps, ImageSequence, UnidentifiedImageError
 from ..limits import MAX_PIXELS, VideoError, check_frame_size
 from .pictures import Picture, flatten, to_frame
 from .timeline import Timeline
+from .truncation import JPEG_START, after_first_jpeg
 
 # Listed because Pillow's other formats include EPS, which it opens by running Ghostscript.
 _PILLOW_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "TIFF")
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
 _STILL_SECONDS = 0.04  # One frame at 25 fps, as FFmpeg counts it.
+_JPEG_PADDING_BYTES = 4096  # Cameras pad a frame to a whole block, or put a few lines of text after it.
+_JPEG_HEADER_BYTES = 128 * 1024
 _CHANNEL_COUNTS = (1, 3, 4)
 # Each of Pillow's plugins has its own way to report bad data.
 _DAMAGE_ERRORS = (OSError, SyntaxError, EOFError, ValueError, IndexError, TypeError, RuntimeError, struct.error)
@@ -75,12 +78,25 @@ def open_image(file: IO[bytes]) -> Image.Image | None:
             return None
     check_frame_size(*image.size)
     # FFmpeg times an APNG's frames without decoding them.
-    return None if image.format == "PNG" and getattr(image, "is_animated", False) else image
+    is_apng = image.format == "PNG" and getattr(image, "is_animated", False)
+    return None if is_apng or _starts_jpeg_stream(image, file) else image
 
 
 def is_frame(value: Any) -> bool:
     """Whether `value` is one picture, as opposed to a stack of them or a file."""
     return isinstance(value, Image.Image) or (hasattr(value, "__array__") and getattr(value, "ndim", 0) in (2, 3))
+
+
+def _starts_jpeg_stream(image: Image.Image, file: IO[bytes]) -> bool:
+    """Whether another JPEG of the same size follows, as in a camera's raw Motion JPEG."""
+    # A photo lists its further pictures, such as a depth map or a second view, in its MP or XMP data.
+    if image.format != "JPEG" or "mp" in image.info or "xmp" in image.info:
+        return False
+    padding, start, rest = after_first_jpeg(file, _JPEG_HEADER_BYTES).partition(JPEG_START)
+    with suppress(*_DAMAGE_ERRORS, Image.DecompressionBombError):
+        following = Image.open(io.BytesIO(start + rest), formats=["JPEG"])
+        return len(padding) <= _JPEG_PADDING_BYTES and following.size == image.size
+    return False
 
 
 @contextmanager

@@ -14,8 +14,10 @@ from ..limits import check_frame_size
 from .timeline import Timeline
 from .tone_mapping import needs_tone_mapping, tone_map
 
-# swscale refuses other AVColorSpace values, such as the reserved ones that some encoders write.
-_CONVERTIBLE_COLORSPACES = (0, 1, 2, 4, 5, 6, 7, 9)
+# AVColorSpace values. swscale takes an unspecified one as BT.601, and refuses some others, such as the reserved
+# ones that some encoders write.
+_BT709, _UNSPECIFIED = 1, 2
+_CONVERTIBLE_COLORSPACES = (0, 1, 4, 5, 6, 7, 9)
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Renderer:
 
     def _scale(self, frame: av.VideoFrame, width: int, height: int) -> np.ndarray:
         if frame.colorspace not in _CONVERTIBLE_COLORSPACES:
-            frame.colorspace = 2  # unspecified
+            frame.colorspace = _BT709 if _is_hd(frame) and not frame.format.is_rgb else _UNSPECIFIED
         if needs_tone_mapping(frame):
             return tone_map(self._reformat(frame, width, height, "rgb48le"), frame.color_trc, frame.color_primaries)
         if frame.format.has_palette or any(component.is_alpha for component in frame.format.components):
@@ -84,6 +86,11 @@ def flatten(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _is_hd(frame: av.VideoFrame) -> bool:
+    """Whether a frame is as wide or as tall as 720p, either way up. Players take such video to be BT.709."""
+    return max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) >= 720
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:

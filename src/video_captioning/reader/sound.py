@@ -3,28 +3,20 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import chain, groupby, repeat
 from typing import IO, NamedTuple
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from .containers import (
-    SPLICE_SECONDS,
-    SPLICED_FORMATS,
-    choose_video_stream,
-    default_stream,
-    discard_others,
-    open_container,
-    sound_lead,
-)
+from .clock import JITTER_SECONDS, clock_shifts, scan_sound
+from .containers import open_container, read_packets, sound_stream
+from .packets import scan_video
 
 SAMPLE_RATE = 16000
 # -60 dB of full scale. Nothing quieter is audible speech.
 _SILENCE = 32768 // 1000
-# Containers round their times. Only a longer jump is a hole in the sound.
-_JITTER_SECONDS = 0.1
 
 
 class _Piece(NamedTuple):
@@ -43,7 +35,7 @@ class SoundTrack:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._container = open_container(file)
-        self._unread = (piece for piece in _decode(self._container) if not _is_silent(piece.samples))
+        self._unread = (piece for piece in _decode(self._container, file) if not _is_silent(piece.samples))
         self._held: deque[_Piece] = deque()
 
     def close(self) -> None:
@@ -75,32 +67,33 @@ def _is_silent(samples: np.ndarray) -> bool:
     return max(int(samples.max(initial=0)), -int(samples.min(initial=0))) <= _SILENCE
 
 
-def _decode(container: InputContainer) -> Iterator[_Piece]:
+def _decode(container: InputContainer, file: IO[bytes]) -> Iterator[_Piece]:
     """The default sound track, in pieces that never overlap."""
-    streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
-    if not streams:
+    stream = sound_stream(container)
+    if stream is None:
         return
-    stream, video = default_stream(streams), choose_video_stream(container)
-    zero = float((video.start_time or 0) * (video.time_base or 0)) - sound_lead(container, video)
-    discard_others(container, stream)
-    may_splice = container.format.name in SPLICED_FORMATS
+    with open_container(file) as unread:
+        picture = scan_video(unread, file)
+    _, shifts = clock_shifts(picture.track, scan_sound(file))
 
-    position = None
-    for frame in _mono_frames(container, stream):
+    zero, position = picture.zero, None
+    for frame in _mono_frames(container, stream, shifts):
         stated = frame.time - zero if frame.time is not None else (position or 0) / SAMPLE_RATE
         position = round(stated * SAMPLE_RATE) if position is None else position
         jump = stated - position / SAMPLE_RATE
-        if jump < -_JITTER_SECONDS or (may_splice and jump > SPLICE_SECONDS):
-            zero += jump  # The clock restarted or leapt, and a player plays on.
-        elif jump > _JITTER_SECONDS:
+        if jump < -JITTER_SECONDS:
+            zero += jump  # There is more sound than its times allow for, and a player plays on.
+        elif jump > JITTER_SECONDS:
             position += round(jump * SAMPLE_RATE)
         yield _Piece(position, frame.to_ndarray()[0].copy())
         position += frame.samples
 
 
-def _mono_frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
+def _mono_frames(container: InputContainer, stream: av.AudioStream, shifts: np.ndarray) -> Iterator[av.AudioFrame]:
     def decoded() -> Iterator[av.AudioFrame]:
-        for packet in container.demux(stream):
+        for packet, shift in zip(read_packets(container, stream), chain(shifts, repeat(0)), strict=False):
+            if shift and packet.pts is not None:
+                packet.pts += round(shift / packet.time_base)
             with suppress(av.FFmpegError):  # A damaged packet is a moment of silence, as in a player.
                 yield from stream.decode(packet)
 

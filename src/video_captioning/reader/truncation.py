@@ -1,25 +1,37 @@
-"""Tell a cut-off file from a whole one.
+"""Tell a cut-off file from a whole one, and from a recording that merely stopped.
 
-FFmpeg reads most cut-off files without complaint, and comparing durations raises false alarms on trimmed files and
-on sound that outlasts the picture. But containers are chains of blocks that state their own lengths, so these
-checks follow the chain and see whether it runs past the end of the file.
+A file is cut off only if its own index or header promises more than it holds, or if it is an image without its end.
+FFmpeg reads most such files without complaint, and comparing durations raises false alarms on trimmed files and on
+sound that outlasts the picture, so these checks read the stated lengths.
 """
 
 import io
 import struct
-from collections.abc import Callable
-from typing import IO
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import IO, NamedTuple
 
 from av.container import InputContainer
 
 from ..limits import VideoError
 
+JPEG_START = b"\xff\xd8\xff"
 _CUT_OFF = "the file is cut off: it ends before its container does"
 _ASF_HEADER = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")
-_ASF_INDEX = bytes.fromhex("90080033b1e5cf1189f400a0c90349cb")
 _MP4_FIRST_BOXES = (b"ftyp", b"styp", b"moov", b"mdat", b"free", b"wide", b"skip")
-_MP4_ESSENTIAL_BOXES = (b"ftyp", b"moov", b"moof", b"mdat", b"meta", b"sidx")
-_MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_MP4_FRAGMENT_HEADERS = (b"moof", b"sidx", b"mfra")
+# A download that reserves its space leaves zeros where it stopped. Fewer than this share may be one damaged frame.
+_BLANK_SHARE = 0.05
+_CHUNK_BYTES = 65536
+
+
+class _Box(NamedTuple):
+    """An MP4 box, by the positions of its header, its content and its end."""
+
+    kind: bytes
+    start: int
+    content: int
+    end: int
 
 
 class _Bytes:
@@ -43,184 +55,141 @@ class _Bytes:
         self.require(position + length)
         return struct.unpack(layout, self.peek(position, length))
 
+    def is_blank(self, start: int, end: int) -> bool:
+        chunks = (self.peek(at, min(_CHUNK_BYTES, end - at)) for at in range(start, end, _CHUNK_BYTES))
+        return start < end and not any(chunk.lstrip(b"\0") for chunk in chunks)
+
 
 def check_complete(file: IO[bytes]) -> None:
-    """Raise VideoError if the structure of `file` shows that its end is missing."""
+    """Raise VideoError if the header of `file` shows that its end is missing."""
     data = _Bytes(file)
-    walk = _choose_walk(data.peek(0, 1024))
+    head = data.peek(0, 16)
+    checks: dict[bytes, Callable[[_Bytes], object]] = {
+        b"\x1a\x45\xdf\xa3": _check_matroska,
+        b"RIFF": _check_riff,
+        b"FLV\x01": _check_flv,
+        _ASF_HEADER: _check_asf,
+        b"\x06\x0e\x2b\x34": _check_mxf,
+        b"GIF8": _check_gif,
+        b"\x89PNG": _check_png,
+        JPEG_START: _jpeg_end,
+    }
+    check = next((check for signature, check in checks.items() if head.startswith(signature)), _check_mp4)
     try:
-        if walk:
-            walk(data)
+        check(data)
     except EOFError:
         raise VideoError(_CUT_OFF) from None
 
 
-def check_index(container: InputContainer) -> None:
-    """Raise VideoError if an MP4 lists samples past its end, as when the cut falls between two boxes."""
-    if container.format.name.startswith("mov,"):
-        for stream in (*container.streams.video, *container.streams.audio):
-            entries = stream.index_entries
-            if len(entries) and (last := entries[len(entries) - 1]).pos + last.size > (container.size or 0):
-                raise VideoError(_CUT_OFF)
+def check_index(container: InputContainer, file: IO[bytes]) -> None:
+    """Raise VideoError if the index of an MP4 lists samples that lie past its end, or were never written."""
+    if not container.format.name.startswith("mov,") or _is_fragmented(data := _Bytes(file)):
+        return
+    for stream in (*container.streams.video, *container.streams.audio):
+        entries = stream.index_entries
+        count = len(entries)
+        if count and entries[count - 1].pos + entries[count - 1].size > data.size:
+            raise VideoError(_CUT_OFF)
+        tail = max(int(count * _BLANK_SHARE), 2)
+        is_compressed = stream.type == "video" and stream.codec_context and stream.name != "rawvideo"
+        if is_compressed and count > tail and data.is_blank(entries[count - tail].pos, data.size):
+            raise VideoError(_CUT_OFF)
 
 
-def _choose_walk(head: bytes) -> Callable[[_Bytes], None] | None:
-    if head[4:8] in _MP4_FIRST_BOXES:
-        return _walk_mp4
-    if head.startswith(b"RIFF") and head[8:12] != b"WAVE":
-        return _walk_riff
-    signatures = {
-        b"\x1a\x45\xdf\xa3": _walk_matroska,
-        b"FLV\x01": _walk_flv,
-        _ASF_HEADER: _walk_asf,
-        b"OggS": _walk_ogg,
-        b"\x00\x00\x01\xba": _walk_program_stream,
-        b"\x06\x0e\x2b\x34": _walk_mxf,
-        b"GIF8": _walk_gif,
-        b"\x89PNG": _walk_png,
-        b"\xff\xd8\xff": _walk_jpeg,
-    }
-    for signature, walk in signatures.items():
-        if head.startswith(signature):
-            return walk
-    for packet_size, sync_offset in ((188, 0), (192, 4), (204, 0)):  # MPEG-TS, M2TS, and TS with parity bytes
-        if head[sync_offset::packet_size][:4] == b"GGGG":
-            return lambda data: data.require(data.size + -data.size % packet_size)
-    return None
+def readable_size(file: IO[bytes]) -> int:
+    """The size of a file, less an unfinished header of an MP4 fragment, for which FFmpeg would refuse it all."""
+    data = _Bytes(file)
+    unfinished = (box for box in _mp4_boxes(data) if box.kind in _MP4_FRAGMENT_HEADERS and box.end > data.size)
+    return next((box.start for box in unfinished), data.size)
 
 
-def _walk_mp4(data: _Bytes) -> None:
-    position = 0
-    kinds = []
-    while position + 8 <= data.size:
-        length, kind = data.unpack(">I4s", position)
-        if length == 1:
-            (length,) = data.unpack(">Q", position + 8)
-        kinds.append(kind)
-        if kind in _MP4_ESSENTIAL_BOXES:  # Phones append data that is not a box and has no real length.
-            data.require(position + length)
-        if kind == b"sidx":
-            data.require(position + length + _indexed_length(data, position + 8))
-        if length < 8:  # 0 means "to the end of the file"
-            break
-        position += length
-    if kinds[-1] == b"moof" or (b"moof" in kinds and 0 < data.size - position < 8):
-        raise EOFError
-    if {b"moov", b"meta", b"moof"}.isdisjoint(kinds) and (b"ftyp" in kinds or b"mdat" in kinds):
+def after_first_jpeg(file: IO[bytes], count: int) -> bytes:
+    """Up to `count` bytes that follow the image in a whole JPEG file."""
+    data = _Bytes(file)
+    return data.peek(_jpeg_end(data), count)
+
+
+def _mp4_boxes(data: _Bytes, parent: _Box | None = None) -> Iterator[_Box]:
+    """The boxes of an MP4, or of one of its boxes. Another kind of file has none."""
+    if not parent and data.peek(4, 4) not in _MP4_FIRST_BOXES:
+        return
+    start, end = (parent.content, parent.end) if parent else (0, data.size)
+    with suppress(EOFError):
+        while start < end:
+            length, kind = data.unpack(">I4s", start)
+            content = start + (16 if length == 1 else 8)
+            if length == 1:
+                (length,) = data.unpack(">Q", start + 8)
+            box = _Box(kind, start, content, start + length if length >= 8 else end)  # 0 means "to the end".
+            yield box
+            start = box.end
+
+
+def _is_fragmented(data: _Bytes) -> bool:
+    index = next((box for box in _mp4_boxes(data) if box.kind == b"moov"), None)
+    return index is not None and any(box.kind == b"mvex" for box in _mp4_boxes(data, index))
+
+
+def _check_mp4(data: _Bytes) -> None:
+    first_of_kind = {box.kind: box for box in reversed(list(_mp4_boxes(data)))}
+    # Only the essential boxes count, because phones append data that is not a box and has no real length.
+    for kind in (b"moov", b"meta") if _is_fragmented(data) else (b"ftyp", b"moov", b"meta", b"mdat"):
+        if kind in first_of_kind:
+            data.require(first_of_kind[kind].end)
+    if (index := first_of_kind.get(b"sidx")) and index.end <= data.size:
+        layout = ">20xQ2xH" if data.unpack("B", index.content)[0] else ">16xI2xH"  # by the version of the box
+        gap, count = data.unpack(layout, index.content)
+        if count > 1:  # A recorder indexes each fragment as it comes. An index of several was written afterwards.
+            lengths = data.unpack(">" + "I8x" * count, index.content + struct.calcsize(layout))
+            data.require(index.end + gap + sum(length & 0x7FFFFFFF for length in lengths))
+    if {b"moov", b"meta", b"moof"}.isdisjoint(first_of_kind) and not {b"ftyp", b"mdat"}.isdisjoint(first_of_kind):
         raise VideoError("the file is cut off or was never finished: it has no index (moov box)")
 
 
-def _indexed_length(data: _Bytes, position: int) -> int:
-    """The length of the fragments that a segment index lists after itself."""
-    layout = ">20xQ2xH" if data.unpack("B", position)[0] else ">16xI2xH"  # by the version of the box
-    gap, count = data.unpack(layout, position)
-    references = data.unpack(">" + "I8x" * count, position + struct.calcsize(layout))
-    return gap + sum(reference & 0x7FFFFFFF for reference in references)
-
-
-def _walk_matroska(data: _Bytes) -> None:
-    position = 0
-    segment_end = None
-    while position < (segment_end or data.size):
-        (first,) = data.unpack("B", position)
-        id_length = 9 - first.bit_length()
-        if id_length > 4:
-            if segment_end and not data.peek(position, 64).strip(b"\0"):  # space reserved by a download that stopped
-                raise EOFError
-            return
-        size_length = 9 - data.unpack("B", position + id_length)[0].bit_length()
-        element, coded_size = data.unpack(f"{id_length}s{size_length}s", position)
+def _check_matroska(data: _Bytes) -> None:
+    end = 0
+    for _ in ("header", "segment"):  # Each is a name of four bytes, a size of one to eight, and the content.
+        size_length = 9 - data.unpack("B", end + 4)[0].bit_length()
         unknown_size = (1 << 7 * size_length) - 1
-        size = int.from_bytes(coded_size) & unknown_size
-        position += id_length + size_length
-        if size == unknown_size:  # A live recording: go on with the element's children.
-            continue
-        data.require(position + size)
-        if element == _MATROSKA_SEGMENT:
-            segment_end = position + size
-        else:
-            position += size
+        size = int.from_bytes(data.unpack(f"{size_length}s", end + 4)[0]) & unknown_size
+        if size == unknown_size:  # a live recording
+            return
+        end += 4 + size_length + size
+    data.require(end)
+    if data.is_blank(end - int(size * _BLANK_SHARE), end):
+        raise EOFError
 
 
-def _walk_riff(data: _Bytes) -> None:
+def _check_riff(data: _Bytes) -> None:
     position = 0
-    streamed = False
-    while position < data.size and (streamed or data.peek(position, 4) == b"RIFF"):  # A large AVI is several RIFFs.
-        kind, length = data.unpack("<4sI", position)
-        # Streaming writers never fill in the length, and some cameras count the header in it: check the children.
-        if kind in (b"RIFF", b"LIST") and length in (0, 0xFFFFFFFF, data.size):
-            streamed = True
-            position += 12
-        else:
-            data.require(position + 8 + length)
-            position += 8 + length + length % 2
+    while data.peek(position, 4) == b"RIFF":  # A large AVI is several of them.
+        length, kind = data.unpack("<I4s", position + 4)
+        # A recorder fills in the length only when it finishes, and some cameras count the header in it.
+        if kind == b"WAVE" or length in (0, 0xFFFFFFFF, data.size):
+            return
+        data.require(position + 8 + length)
+        position += 8 + length + length % 2
 
 
-def _walk_flv(data: _Bytes) -> None:
-    position = data.unpack(">I", 5)[0] + 4
-    while position < data.size:
-        (word,) = data.unpack(">I", position)
-        if (word >> 24) & 0x1F not in (8, 9, 18):  # audio, video, script
-            break
-        position += 11 + (word & 0xFFFFFF)
-        data.require(position)
-        position += 4
+def _check_flv(data: _Bytes) -> None:
     key = b"\x00\x08filesize\x00"
     if (found := data.peek(0, 4096).find(key)) >= 0:
         # Tools that rewrite the metadata can leave this figure a little off.
         data.require(data.unpack(">d", found + len(key))[0] * 0.99)
 
 
-def _walk_asf(data: _Bytes) -> None:
+def _check_asf(data: _Bytes) -> None:
     (header_length,) = data.unpack("<Q", 16)
-    (media_length,) = data.unpack("<Q", header_length + 16)
-    index_position = header_length + media_length
-    data.require(index_position)
-    if data.peek(index_position, 16) == _ASF_INDEX:
-        data.require(index_position + data.unpack("<Q", index_position + 16)[0])
+    data.require(header_length + data.unpack("<Q", header_length + 16)[0])
 
 
-def _walk_ogg(data: _Bytes) -> None:
-    position = 0
-    ended = False
-    while data.peek(position, 4) == b"OggS":
-        flags, num_segments = data.unpack("5xB20xB", position)
-        position += 27 + num_segments + sum(data.unpack(f"{num_segments}B", position + 27))
-        data.require(position)
-        ended = bool(flags & 4)
-    if not ended and data.size - position < 4:
-        raise EOFError
+def _check_mxf(data: _Bytes) -> None:
+    (length,) = data.unpack("B", 16)
+    header = 17 + (length & 0x7F if length & 0x80 else 0)
+    data.require(data.unpack(">Q", header + 24)[0])  # The footer's position is 0 until the recorder finishes.
 
 
-def _walk_program_stream(data: _Bytes) -> None:
-    position = 0
-    while data.peek(position, 3) == b"\x00\x00\x01":
-        (code,) = data.unpack("B", position + 3)
-        if code == 0xBA:  # a pack header, of MPEG-2 or of MPEG-1
-            is_mpeg2 = data.unpack("B", position + 4)[0] >> 6 == 1
-            position += 14 + (data.unpack("B", position + 13)[0] & 7) if is_mpeg2 else 12
-        elif code > 0xBA:
-            position += 6 + data.unpack(">H", position + 4)[0]
-        else:
-            return
-        data.require(position)
-    if data.peek(position, 3) in (b"\x00", b"\x00\x00"):  # the beginning of a start code
-        raise EOFError
-
-
-def _walk_mxf(data: _Bytes) -> None:
-    position = 0
-    while data.peek(position, 4) == b"\x06\x0e\x2b\x34":
-        (length,) = data.unpack("B", position + 16)
-        position += 17
-        if length & 0x80:  # the count of the bytes that hold the length
-            (coded_length,) = data.unpack(f"{length & 0x7F}s", position)
-            length = len(coded_length) + int.from_bytes(coded_length)
-        position += length
-        data.require(position)
-
-
-def _walk_gif(data: _Bytes) -> None:
+def _check_gif(data: _Bytes) -> None:
     def palette_length(flags_position: int) -> int:
         (flags,) = data.unpack("B", flags_position)
         return 3 * (2 << (flags & 7)) if flags & 0x80 else 0
@@ -233,20 +202,21 @@ def _walk_gif(data: _Bytes) -> None:
         position += 1
 
 
-def _walk_png(data: _Bytes) -> None:
+def _check_png(data: _Bytes) -> None:
     position, kind = 8, b""
     while kind != b"IEND":
         length, kind = data.unpack(">I4s", position)
         position += 12 + length
 
 
-def _walk_jpeg(data: _Bytes) -> None:
-    # Pillow notices too, unless some library in the process has set its global LOAD_TRUNCATED_IMAGES.
+def _jpeg_end(data: _Bytes) -> int:
+    # Pillow notices a cut too, unless some library in the process has set its global LOAD_TRUNCATED_IMAGES.
     position = 2
     while (marker := data.unpack(">H", position)[0]) != 0xFFDA:  # Skipping to the scan passes over the thumbnail.
         if not 0xFFC0 <= marker < 0xFFFF:
-            return
+            break
         position += 2 + data.unpack(">H", position + 2)[0]
-    while b"\xff\xd9" not in data.peek(position, 65537):
-        position += 65536
+    while (found := data.peek(position, _CHUNK_BYTES + 1).find(b"\xff\xd9")) < 0:
+        position += _CHUNK_BYTES
         data.require(position)
+    return position + found + 2

@@ -51,8 +51,8 @@ class OpenedVideo:
 
     Attributes:
         name: What to call the input in a message.
-        file: The seekable binary file, or None for pixels in memory and for images. Others may read it between
-            passes, and leave it at any position.
+        file: The seekable binary file, or None for pixels in memory and for images. Others may read it, and
+            leave it at any position.
         timeline: When each frame is on screen.
         duration: The second at which the last frame leaves the screen.
     """
@@ -61,7 +61,6 @@ class OpenedVideo:
         self.name, self.file = name, file
         self.timeline, self.duration = clip.timeline, clip.timeline.duration
         self._clip = clip
-        self._position = file.tell() if file else 0
 
     def sample(
         self, num_frames: int, size: tuple[int, int] | None = None, start: float = 0.0, end: float | None = None
@@ -79,13 +78,7 @@ class OpenedVideo:
     def pictures(self, indices: Iterable[int]) -> Iterator[Picture]:
         """Decode the frames at increasing indices of the timeline, one at a time."""
         with named_errors(self.name):
-            if self.file:
-                self.file.seek(self._position)  # FFmpeg reads on from where it believes the file to be.
-            try:
-                yield from self._clip.pictures(indices)
-            finally:
-                if self.file and not getattr(self.file, "closed", False):
-                    self._position = self.file.tell()
+            yield from self._clip.pictures(indices)
 
     def _render(self, indices: Sequence[int], size: tuple[int, int] | None) -> SampledVideo:
         timestamps: list[float] = []
