@@ -159,8 +159,10 @@ def test_only_needed_frames_are_decoded(tmp_path, decoded_frames, suffix):
     assert set(decoded_frames) <= {36, 38, 40, 120, 192, 194, 196, 198, 200}
 
 
-def test_wrongly_marked_keyframes_fall_back_to_a_full_decode(tmp_path):
-    path = write_video(tmp_path / "clip.mp4", numbered_frames(COUNT), FPS, codec_options={"g": "99", "bf": "0"})
+@pytest.mark.parametrize("codec", ["libx264", "mpeg4"])
+def test_wrongly_marked_keyframes_fall_back_to_a_full_decode(tmp_path, codec):
+    options = {"codec": codec, "codec_options": {"g": "99", "bf": "0"}}
+    path = write_video(tmp_path / "clip.mov", numbered_frames(COUNT), FPS, **options)
     everything = decode_everything(path)
     path.write_bytes(path.read_bytes().replace(b"stss", b"free"))  # Without this table, every frame counts as one.
 

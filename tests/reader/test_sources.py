@@ -213,7 +213,7 @@ def test_url_inside_a_running_event_loop(host):
 @pytest.mark.parametrize(
     ("path", "cause"),
     [
-        ("missing", "404 Not GenerateOutput"),
+        ("missing", "404 Not Found"),
         ("short", "cut off"),
         ("loop", "redirected more than 10 times"),
         ("to-file", "not a valid http"),

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import IO, cast
 
 import av
+from av.video.frame import PictureType
 
 from ..limits import MAX_PIXELS, VideoError, check_frame_size
 from .containers import DECODER_OPTIONS, open_container, read_packets, video_streams
@@ -119,6 +120,8 @@ class FileClip:
         for count, frame in enumerate(self._decode_packets(keyframe, wanted)):
             if frame is None:
                 continue
+            if keyframe and frame.pts == keyframe.number and frame.pict_type == PictureType.P and not frame.key_frame:
+                return  # The keyframe was not one, and the decoder has predicted it from a grey frame.
             # A frame that the decoder patched up is skipped too, but not a series of them, which may be all there is.
             is_skipped, follows_whole_frame = frame.is_corrupt and follows_whole_frame, not frame.is_corrupt
             if is_skipped:
