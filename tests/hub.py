@@ -4,13 +4,20 @@ import base64
 import hashlib
 import json
 import re
+import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import pytest
+import transformers.utils.hub
+from huggingface_hub import constants
+
 TOKEN = "hf_for_the_mock"
-API = re.compile(r"/api/(?P<kind>model|space)s/(?P<id>[^/]+/[^/]+)(?:/(?P<action>\w+).*)?")
-FILE = re.compile(r"/(?P<id>[^/]+/[^/]+)/resolve/[^/]+/(?P<name>.+)")
+API = re.compile(r"/api/(?P<kind>model|space)s/(?P<id>[^/]+/[^/]+)(?:/(?P<action>\w+)/?(?P<revision>[^/]*).*)?")
+FILE = re.compile(r"/(?P<id>[^/]+/[^/]+)/resolve/(?P<revision>[^/]+)/(?P<name>.+)")
 
 
 @dataclass
@@ -18,6 +25,11 @@ class Repo:
     private: bool = False
     sdk: str | None = None
     files: dict[str, bytes] = field(default_factory=dict)
+    branches: dict[str, "Repo"] = field(default_factory=dict)
+
+    def at(self, revision):
+        """The files of a branch or commit."""
+        return next((branch for name, branch in self.branches.items() if revision in (name, branch.commit)), self)
 
     @property
     def commit(self):
@@ -29,16 +41,41 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {}  # by (kind, id)
+        self.requests = []  # the paths of GET and HEAD requests
+        self.has_paid_plan = True
 
-    def add_folder(self, repo_id, folder):
-        self.repos["model", repo_id] = Repo(files={path.name: path.read_bytes() for path in folder.iterdir()})
+    def add_folder(self, repo_id, folder, private=False, branch=None):
+        """Add a model's repository. With a `branch` the files lie there, and main is empty."""
+        repo = Repo(private, files={path.name: path.read_bytes() for path in Path(folder).iterdir()})
+        self.repos["model", repo_id] = Repo(private, branches={branch: repo}) if branch else repo
+        return repo
+
+
+@contextmanager
+def serving_hub(cache):
+    """A running `Hub` that huggingface_hub and transformers talk to, with `cache` as their default cache."""
+    with Hub() as server, pytest.MonkeyPatch.context() as patch:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        patch.setattr(constants, "ENDPOINT", server.url)
+        patch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        patch.setattr(constants, "HF_HUB_CACHE", str(cache))
+        patch.setattr(constants, "HF_HUB_OFFLINE", False)
+        patch.setattr(transformers.utils.hub, "_hf_api", None)
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
+        self.server.requests.append(path)
         route = API.fullmatch(path) or FILE.fullmatch(path)
         repo = route and self.server.repos.get((route.groupdict().get("kind", "model"), route["id"]))
+        repo = repo and repo.at(route["revision"])
         if not repo or (repo.private and not self.signed_in):
             self.reply({}, 404, {"X-Error-Code": "RepoNotFound"})
         elif route.re is FILE:
@@ -81,6 +118,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def create(self, request):
         kind, repo_id = request.get("type", "model"), f"{request['organization']}/{request['name']}"
+        if kind == "space" and not self.server.has_paid_plan:
+            self.reply({"error": "Payment required"}, 402)
+            return
         status = 409 if (kind, repo_id) in self.server.repos else 200
         self.server.repos.setdefault((kind, repo_id), Repo(request.get("visibility") == "private", request.get("sdk")))
         self.reply({"url": f"{self.server.url}/{'spaces/' * (kind == 'space')}{repo_id}"}, status)

@@ -10,6 +10,7 @@ with paused_garbage_collection():
 
     from .bundled import BUNDLED_MODEL
     from .configuration_video_captioning import VideoCaptioningConfig
+    from .model.hub_options import AutoModelForVideoCaptioning
     from .modeling_video_captioning import VideoCaptioningModel
     from .pipeline_video_captioning import VideoCaptioningPipeline
     from .processing_video_captioning import VideoCaptioningProcessor
@@ -37,7 +38,7 @@ AutoProcessor.register(VideoCaptioningConfig, VideoCaptioningProcessor)
 PIPELINE_REGISTRY.register_pipeline(
     "video-captioning",
     pipeline_class=VideoCaptioningPipeline,
-    pt_model=AutoModelForImageTextToText,
+    pt_model=AutoModelForVideoCaptioning,
     default={"model": (BUNDLED_MODEL, "main")},
     type="video",
 )

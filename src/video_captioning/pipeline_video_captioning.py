@@ -23,6 +23,7 @@ from .backends.video_llm import VideoLLM, load_llm_processor
 from .configuration_video_captioning import VideoCaptioningConfig
 from .fast import fast_model
 from .limits import VideoError, check_count
+from .model.hub_options import HubOptions
 from .processing_video_captioning import VideoCaptioningProcessor
 from .reader import OpenedVideo, SampledVideo, is_single_video, named_errors, open_video
 from .reader.dataset_columns import MEDIA_COLUMNS, undecoded
@@ -78,14 +79,18 @@ class VideoCaptioningPipeline(Pipeline):
         if quantize not in (True, False):
             raise ValueError(f"quantize must be True or False, not {quantize!r}.")
         self.model, self.processor, self.quantize = model, processor, quantize
-        self.local_files_only = local_files_only
+        self.hub_options = HubOptions(getattr(model, "hub_options", {}))
+        if local_files_only:
+            self.hub_options["local_files_only"] = True
+        location = self.hub_options | getattr(model, "hub_location", {})
         if self._has_own_model:
-            processor = processor or VideoCaptioningProcessor.from_pretrained(model.name_or_path)
+            processor = processor or VideoCaptioningProcessor.from_pretrained(model.name_or_path, **location)
+            lexicon_path(model)  # as remote code this downloads it, so that captions then work offline
         else:
-            processor = processor or load_llm_processor(model)
+            processor = processor or load_llm_processor(model, **location)
         kwargs.setdefault("num_workers", DEFAULT_WORKERS)
         super().__init__(model, processor=processor, **kwargs)
-        self.transcriber = Transcriber(speech_model, self.device, local_files_only=local_files_only)
+        self.transcriber = Transcriber(speech_model, self.device, **self.hub_options)
         self._follow(self.model).check(Request.from_options(self._forward_params))
 
     @property
@@ -105,7 +110,7 @@ class VideoCaptioningPipeline(Pipeline):
                 self._backend = FusionBackend(model, self.processor)
             else:
                 llm = VideoLLM(model, self.processor)
-                self._backend = ChatBackend(llm, self.quantize, local_files_only=self.local_files_only)
+                self._backend = ChatBackend(llm, self.quantize, **self.hub_options)
         return self._backend
 
     def __getstate__(self) -> dict[str, Any]:
@@ -281,4 +286,4 @@ def save_remote_code(pipeline: Pipeline, folder: str | os.PathLike) -> None:
     """Add what transformers leaves out: it saves the model's modules, but not the pipeline's or their table."""
     if pipeline.model.config._auto_class is not None:
         custom_object_save(pipeline, folder)
-        Path(folder, LEXICON_NAME).write_bytes(lexicon_path(pipeline.model.config).read_bytes())
+        Path(folder, LEXICON_NAME).write_bytes(lexicon_path(pipeline.model).read_bytes())

@@ -1,4 +1,4 @@
-"""What is said in a video: Silero VAD finds the voice, and Whisper writes it down."""
+"""Speech recognition: Silero VAD finds the voice, and Whisper writes it down."""
 
 import warnings
 import zlib
@@ -18,13 +18,16 @@ from transformers import (
     WhisperTimeStampLogitsProcessor,
 )
 
-from .model.backbones import fetch_backbone, without_progress_bars
+from .model.backbones import fetch_with_tokenizer, load_pretrained
+from .model.hub_options import HubOptions
 from .progress import progress_bar
 from .reader.sound import SAMPLE_RATE, SoundTrack
 from .text.cues import Cue, Span
 from .text.subtitles import one_line, spoken_text
 
 DEFAULT_SPEECH_MODEL = "openai/whisper-base"
+# What Whisper needs beside its weights and vocabulary.
+WHISPER_FILES = ["generation_config.json", "*processor_config.json", "added_tokens.json", "special_tokens_map.json"]
 
 _WINDOW_SECONDS = 30.0
 _TIME_TOKEN_SECONDS = 0.02
@@ -40,7 +43,7 @@ _detecting = Lock()
 
 
 class Transcriber:
-    """Writes down speech in English, whatever its language. Whisper loads when the first voice is heard.
+    """A recogniser that writes any language's speech down in English. Whisper loads when the first voice is heard.
 
     Args:
         name: The Hub id or folder of a Whisper model.
@@ -51,10 +54,10 @@ class Transcriber:
     def __init__(
         self, name: str = DEFAULT_SPEECH_MODEL, device: str | torch.device = "cpu", **hub_options: Any
     ) -> None:
-        self.name, self.device, self.hub_options = str(name), device, hub_options
+        self.name, self.device, self.hub_options = str(name), device, HubOptions(hub_options)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The voice detector cannot be pickled, so a copy loads its own models."""
+        """The settings alone. The voice detector cannot be pickled, so a copy loads its own models."""
         return {"name": self.name, "device": self.device, "hub_options": self.hub_options}
 
     def transcribe(self, file: IO[bytes] | None) -> list[Cue]:
@@ -94,7 +97,7 @@ class Transcriber:
         return cues, resume
 
     def _voiced_spans(self, samples: np.ndarray) -> list[Span]:
-        """Whisper cannot be the judge of this: it is often sure that music says "Thank you for watching"."""
+        """The spans in which a voice is heard. Whisper alone often takes music for "Thank you for watching"."""
         with _detecting:
             find_speech, detector = self._voice_detector
             spans = find_speech(torch.from_numpy(samples), detector, speech_pad_ms=_VOICE_PADDING_MS)
@@ -157,7 +160,6 @@ class Transcriber:
 
     @cached_property
     def _whisper(self) -> tuple[Any, Any]:
-        folder = fetch_backbone(self.name, None, allow_patterns=["*.json", "model*.safetensors"], **self.hub_options)
-        with without_progress_bars():
-            model = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
+        folder = fetch_with_tokenizer(self.name, None, WHISPER_FILES, **self.hub_options)
+        model = load_pretrained(WhisperForConditionalGeneration, folder, dtype=torch.float32)
         return model.to(self.device), WhisperProcessor.from_pretrained(folder)

@@ -1,6 +1,4 @@
-import logging
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
@@ -9,7 +7,6 @@ from tiny import CAPTIONS, colour_frames, save_backbones
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
 from video_captioning import VideoCaptioningModel, VideoCaptioningProcessor
-from video_captioning.model.backbones import fetch_backbone
 from video_captioning.training.new_model import build_model
 
 
@@ -87,18 +84,3 @@ def test_a_device_map_can_offload_a_backbone(checkpoint, tmp_path):
     options = {"offload_folder": tmp_path}
     loaded = pipeline("video-captioning", model=checkpoint, device_map=device_map, model_kwargs=options)
     assert loaded(colour_frames("blue"))[0]["generated_text"] == CAPTIONS["blue"]
-
-
-def test_a_backbone_that_is_not_at_hand_is_named(tmp_path):
-    with pytest.raises(OSError, match="example/encoder is not on this machine"):
-        fetch_backbone("example/encoder", None, cache_dir=tmp_path, local_files_only=True)
-
-
-@pytest.mark.real_weights
-def test_only_the_first_fetch_announces_its_download(tmp_path, caplog):
-    with caplog.at_level(logging.WARNING, "video_captioning"):
-        folders = [fetch_backbone("sentence-transformers/all-MiniLM-L6-v2", None, cache_dir=tmp_path) for _ in "12"]
-    assert [record.getMessage() for record in caplog.records if record.name.startswith("video_captioning")] == [
-        "Downloading sentence-transformers/all-MiniLM-L6-v2 from the Hugging Face Hub (91 MB, only once)."
-    ]
-    assert folders[0] == folders[1] and Path(folders[0], "model.safetensors").exists()

@@ -4,14 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 from importlib.metadata import packages_distributions
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
-import transformers.utils.hub
-from hub import TOKEN, Hub, Repo
-from huggingface_hub import ModelCard, SpaceCard, constants
+from hub import TOKEN, Repo, serving_hub
+from huggingface_hub import ModelCard, SpaceCard
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from tiny import CAPTIONS
@@ -29,10 +28,11 @@ import json, sys
 sys.modules["video_captioning"] = None
 from transformers import pipeline
 
-clip, options = sys.argv[1], json.loads(sys.argv[2])
+clip, options, token = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3]
+loading = {"trust_remote_code": True, "device": "cpu", "token": token, "model_kwargs": {"cache_dir": "cache"}}
 results = []
 for model in ("me/merged", "me/thin", "saved"):
-    captioner = pipeline("video-captioning", model=model, trust_remote_code=True, device="cpu")
+    captioner = pipeline("video-captioning", model=model, **loading)
     results.append(captioner(clip, **options))
     if model == "me/thin":
         captioner.save_pretrained("saved")
@@ -42,20 +42,10 @@ json.dump(results, open("results.json", "w"))
 
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory, backbones):
-    with Hub() as server, pytest.MonkeyPatch.context() as patch:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        patch.setenv("HF_TOKEN", TOKEN)
-        patch.setattr(constants, "ENDPOINT", server.url)
-        patch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        )
-        patch.setattr(constants, "HF_HUB_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setattr(constants, "HF_HUB_OFFLINE", False)
-        patch.setattr(transformers.utils.hub, "_hf_api", None)
-        server.add_folder("tiny/vision", Path(backbones["vision_backbone"]))
-        server.add_folder("tiny/text", Path(backbones["text_backbone"]))
+    with serving_hub(tmp_path_factory.mktemp("cache")) as server, patch.dict(os.environ, HF_TOKEN=TOKEN):
+        server.add_folder("tiny/vision", backbones["vision_backbone"])
+        server.add_folder("tiny/text", backbones["text_backbone"])
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -129,15 +119,16 @@ def test_a_published_model_loads_with_the_package(published, clips, tmp_path, mo
 
 def test_a_published_model_does_the_same_without_the_package(hub, published, clips, tmp_path):
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "GRADIO_"))}
-    variables |= {"OMP_NUM_THREADS": "1", "HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_TOKEN": TOKEN}
+    variables |= {"OMP_NUM_THREADS": "1", "HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home")}
     options = {"return_timestamps": True, "return_boxes": True, "return_triplet": True}  # these read the lexicon
-    arguments = [clips / "green.mp4", json.dumps(options)]
+    arguments = [clips / "green.mp4", json.dumps(options), TOKEN]
     subprocess.run([sys.executable, "-c", WITHOUT_THE_PACKAGE, *arguments], cwd=tmp_path, env=variables, check=True)
     merged, thin, saved = json.loads((tmp_path / "results.json").read_text())
     installed = pipeline("video-captioning", model="me/thin", device="cpu")(clips / "green.mp4", **options)
     assert thin == saved == json.loads(json.dumps(installed))
     assert merged[0]["generated_text"] == thin[0]["generated_text"] == CAPTIONS["green"]
     assert merged[0].keys() == thin[0].keys() >= {"chunks", "regions", "triplet"}
+    assert not list((tmp_path / "home" / "hub").rglob("lexicon.json"))
 
 
 def test_the_space_names_all_that_it_needs(published, dry_run):
@@ -163,6 +154,13 @@ def test_a_repository_that_is_already_public_is_refused_without_the_flag(hub, th
     assert "is public. Pass --public" in capsys.readouterr().err
     assert ("model", "you/new") not in hub.repos
     assert not hub.repos["space", "you/open"].files
+
+
+def test_a_space_without_a_paid_plan_is_refused_before_any_upload(hub, thin, capsys, monkeypatch):
+    monkeypatch.setattr(hub, "has_paid_plan", False)
+    assert main(["publish", "free/model", "--model", thin, "--space", "free/demo"]) == 1
+    assert "a Gradio Space needs a paid plan" in capsys.readouterr().err
+    assert not [repo_id for _, repo_id in hub.repos if repo_id.startswith("free/")]
 
 
 def test_mistakes_are_explained_before_anything_is_sent(hub, checkpoint, backbones, dry_run, tmp_path, capsys):

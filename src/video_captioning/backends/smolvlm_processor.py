@@ -9,7 +9,7 @@ from transformers import BatchFeature
 
 
 class FrameProcessor:
-    """Stands in for the video processor: SmolVLM takes a frame as it takes an image that is not split."""
+    """A video processor made of an image processor: SmolVLM takes a frame as an image that is not split."""
 
     num_frames = fps = None
 
@@ -26,7 +26,10 @@ class FrameProcessor:
 
 
 class SmolVLMProcessor(transformers.SmolVLMProcessor):
-    """It has its parent's name and saves a video processor's settings, so that transformers loads what it saves."""
+    """SmolVLM's processor, with a `FrameProcessor` for videos.
+
+    It has its parent's name and saves a video processor's settings, so that transformers loads what it saves.
+    """
 
     # A processor loads the parts that its arguments name.
     def __init__(

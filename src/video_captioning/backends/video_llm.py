@@ -54,7 +54,7 @@ def check_llm_options(options: Mapping[str, Any]) -> None:
         raise ValueError(f"prompt must be some text, not {prompt!r}.")
 
 
-def load_llm_processor(model: Any) -> Any:
+def load_llm_processor(model: Any, **hub_options: Any) -> Any:
     """The processor that belongs to a model, or an error that says what to install."""
     name = model.name_or_path
     if model.config.model_type == "smolvlm":
@@ -62,9 +62,9 @@ def load_llm_processor(model: Any) -> Any:
             raise missing_extra(name, "llm")
         from .smolvlm_processor import SmolVLMProcessor
 
-        return SmolVLMProcessor.from_pretrained(name)
+        return SmolVLMProcessor.from_pretrained(name, **hub_options)
     try:
-        return AutoProcessor.from_pretrained(name, trust_remote_code=False)
+        return AutoProcessor.from_pretrained(name, trust_remote_code=False, **hub_options)
     except (ImportError, ValueError) as error:
         if is_torchvision_available() or "torchvision" not in str(error).lower():
             raise
@@ -74,7 +74,7 @@ def load_llm_processor(model: Any) -> Any:
 
 
 class VideoLLM:
-    """Reads videos for a chat model and asks it about them. Without a processor, the model's own is loaded."""
+    """A chat model that is asked about videos. Without a processor, the model's own is loaded."""
 
     num_frames = 4
 
@@ -90,7 +90,7 @@ class VideoLLM:
         )
 
     def read(self, video: Any, num_frames: int | None = None) -> SampledVideo:
-        """Sample frames, squashed to `image_size`. A video that is already sampled stays as it is."""
+        """A video's sampled frames, squashed to `image_size`. A video that is already sampled stays as it is."""
         if isinstance(video, SampledVideo):
             return video
         num_frames = self.num_frames if num_frames is None else num_frames
@@ -133,7 +133,7 @@ class VideoLLM:
         return [captions[row] for row in range(len(videos))]
 
     def _fit(self, video: SampledVideo) -> SampledVideo:
-        """Squares for SmolVLM. Other models get the displayed shape back, and never more pixels than the source."""
+        """The frames as squares for SmolVLM, and for other models in their displayed shape, never enlarged."""
         scale = min(self.image_size / max(video.width, video.height), 1)
         width, height = max(round(video.width * scale), 1), max(round(video.height * scale), 1)
         if self._takes_squares:
@@ -201,7 +201,7 @@ def _with_speech(request: str, spoken: str) -> str:
 
 
 def _metadata(video: SampledVideo) -> VideoMetadata:
-    """Processors work a frame's time out from its index. At 1,000 frames a second that holds for any real rate."""
+    """The frames' times as indices at 1,000 frames a second, since processors work a time out from an index."""
     return VideoMetadata(
         total_num_frames=max(round(video.duration * 1000), len(video.frames)),
         fps=1000,
@@ -213,14 +213,14 @@ def _metadata(video: SampledVideo) -> VideoMetadata:
 
 
 def _as_caption(text: str, cut_short: bool) -> str:
-    """One line. An answer that ran out of tokens ends with its last whole sentence, if it has one."""
+    """The answer as one line. One that ran out of tokens ends with its last whole sentence, if it has one."""
     if cut_short and (whole := re.match(r".*[.!?](?!\S)", text, re.DOTALL)):
         text = whole.group()
     return as_sentence(text, cut_short)
 
 
 class TokenConfidence:
-    """Follows one call of `generate`: greedy search, sampling or beam search.
+    """The token probabilities of one call of `generate`: greedy search, sampling or beam search.
 
     `see_scores` is a logits processor and `see_choices` a stopping criterion, which beam search also shows the
     candidates that end at this step. Neither changes what is generated.

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from tqdm.auto import tqdm
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, pipeline
 
 from ..backends.request import EVENT_METHODS
 from ..bundled import BUNDLED_NAME, locate_model
 from ..model.backbones import without_progress_bars
+from ..model.hub_options import AutoModelForVideoCaptioning
 from ..speech import DEFAULT_SPEECH_MODEL
 from ..tokens import STYLES
 
@@ -30,14 +32,14 @@ def positive_integer(text: str) -> int:
 
 
 def valid_text(text: str) -> str:
-    """A script saved in another encoding passes stray bytes, which no tokenizer or table can hold."""
+    """The text, if it is valid. A script saved in another encoding passes bytes that no tokenizer can hold."""
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise argparse.ArgumentTypeError(f"{text!r} is not valid UTF-8")
     return text
 
 
 def add_loading_arguments(parser: argparse.ArgumentParser) -> None:
-    """Which model, and how it computes."""
+    """Add the arguments that choose the model and how it computes."""
     add = parser.add_argument_group("model").add_argument
     add("--model", default=BUNDLED_NAME, help="a folder or Hub id (default: the bundled model)")
     add("--device", help="such as cpu, cuda or cuda:1 (default: a GPU if there is one)")
@@ -46,7 +48,7 @@ def add_loading_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    """Those of `add_loading_arguments`, and all that decides the words."""
+    """Add the loading arguments, and all those that decide a caption's words."""
     add_loading_arguments(parser)
     add = parser.add_argument_group("captions").add_argument
     add("--style", choices=STYLES, help="default: detailed")
@@ -76,12 +78,20 @@ def load_captioner(args: argparse.Namespace) -> Any:
     """The pipeline, with the command's options as its defaults."""
     options = pipeline_options(args)
     device = _checked_device(args.device) if args.device else None
-    model = locate_model(args.model)
-    config = AutoConfig.from_pretrained(model, trust_remote_code=False)
+    return pipeline("video-captioning", model=_load_model(args.model, args.dtype or "auto"), device=device, **options)
+
+
+def _load_model(name: str, dtype: str) -> Any:
+    """The model alone, because `pipeline()` would put whole tracebacks in the message of an error."""
+    source = locate_model(name)
+    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
     if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
-        raise ValueError(f"{args.model} is a {config.model_type} model, not a video-captioning one or a video LLM.")
-    with without_progress_bars():
-        return pipeline("video-captioning", model=model, device=device, dtype=args.dtype or "auto", **options)
+        raise ValueError(f"{name} is a {config.model_type} model, not a video-captioning one or a video LLM.")
+    try:
+        with without_progress_bars():
+            return AutoModelForVideoCaptioning.from_pretrained(source, config=config, dtype=dtype)
+    except (RuntimeError, SafetensorError) as error:
+        raise ValueError(f"Cannot load the weights of {name}: {error}") from error
 
 
 def progress(videos: Iterable[Any], shown: bool = True, total: int | None = None) -> Iterable[Any]:

@@ -15,7 +15,7 @@ _CLOSED_ROUTES = re.compile(r"/gradio_api/(file[=/]https?:|proxy=|process_record
 
 
 class CloseRoutes:
-    """ASGI middleware."""
+    """ASGI middleware that answers 403 on the closed routes."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -26,7 +26,7 @@ class CloseRoutes:
 
 
 class UploadsOnlyBlocks(gr.Blocks):
-    """Gradio downloads a URL given as a file to any input, even a checkbox, before a function can object."""
+    """A page that refuses URLs as files. Gradio would download one given to any input, even a checkbox."""
 
     async def preprocess_data(self, block_fn: Any, inputs: list[Any], *args: Any, **kwargs: Any) -> Any:
         traverse(inputs, _check_is_here, is_file_obj)

@@ -30,7 +30,7 @@ def weight_limit() -> int:
 
 
 class Int8Linear(nn.Module):
-    """`linear(inputs, weight, bias)` with a scale for each row of the weight and for each token of the inputs.
+    """A linear layer in int8, with a scale for each row of the weight and for each token of the inputs.
 
     A few of SigLIP's and GPT-2's tokens are a thousand times the size of the rest, so a scale that tokens share
     would round the rest to nothing. Scales of their own need no calibration, and ignore the rest of the batch.
@@ -88,7 +88,7 @@ class Int8SelfAttention(nn.Module):
         self.num_heads, self.uses_bfloat16 = attention.num_heads, _has_bfloat16_kernels()
 
     def forward(self, hidden_states: Tensor, **kwargs: Any) -> tuple[Tensor, None]:
-        """Without a mask: every patch sees every other."""
+        """The attended states. There is no mask: every patch sees every other."""
         heads = self.projection(hidden_states).unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
         if self.uses_bfloat16:  # plain products take less than half the time of torch's fused attention
             queries, keys, values = heads.to(torch.bfloat16, memory_format=torch.contiguous_format)
@@ -100,7 +100,7 @@ class Int8SelfAttention(nn.Module):
 
 
 def _has_bfloat16_kernels() -> bool:
-    """The CPU has the instructions, and oneDNN may use them. Releases of torch that cannot say count as no."""
+    """Whether oneDNN can use bfloat16 instructions. Releases of torch that cannot say count as no."""
     capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     return bool(capabilities.get("avx512_bf16")) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 

@@ -15,7 +15,7 @@ _UNCHANGED_FILE = re.compile(
 
 
 class MappedWeights:
-    """Knows, on Linux, which memory holds an exact copy of a file. Use it at once: a later write would be lost."""
+    """The memory that holds exact copies of files, on Linux. Use it at once: a later write would be lost."""
 
     def __init__(self) -> None:
         try:

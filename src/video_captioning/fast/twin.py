@@ -70,14 +70,14 @@ def _state(weights: dict[str, Tensor]) -> list[Any]:
 
 
 class Twin(VideoCaptioningModel):
-    """Runs like the model that it was made from, but cannot be saved."""
+    """A model that runs like the one that it was made from, but cannot be saved."""
 
     def save_pretrained(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise ValueError("The result of fast_model() only runs. Save the model that it was made from.")
 
 
 class Int8Twin(Twin):
-    """Works on one frame and one video at a time.
+    """The twin for a CPU, which works on one frame and one video at a time.
 
     A CPU gains nothing from more. And float sums differ in their last bit with the size of a batch, which rounding
     to int8 would magnify until a video's caption depended on its neighbours.
@@ -88,7 +88,7 @@ class Int8Twin(Twin):
         return EncodedFrames.join([encode(frame.contiguous()) for frame in pixel_values.split(1)])
 
     def encode_videos(self, pixel_values: Tensor, frame_mask: Tensor) -> list[EncodedFrames]:
-        """A frame that looks like another of its video takes that one's embeddings."""
+        """Each video's embeddings. A frame that looks like another of its video takes that one's."""
         videos = []
         for padded, is_real in zip(pixel_values, frame_mask, strict=True):
             frames = padded[is_real]
@@ -102,7 +102,7 @@ class Int8Twin(Twin):
 
 
 class _FixedTagger(ConceptTagger):
-    """Normalises its table once."""
+    """A tagger whose table is normalised once."""
 
     unit_table: Tensor
 
@@ -111,7 +111,7 @@ class _FixedTagger(ConceptTagger):
 
 
 def int8_twin(model: VideoCaptioningModel) -> VideoCaptioningModel:
-    """The backbones' linear layers and the output head in int8."""
+    """A twin with the backbones' linear layers and the output head in int8."""
     twin, mapped = _start_twin(model, Int8Twin), MappedWeights()
     rows = twin.vocabulary.output_rows(twin.get_input_embeddings())
     mapped.release(model.get_input_embeddings().parameters())
@@ -131,7 +131,7 @@ def int8_twin(model: VideoCaptioningModel) -> VideoCaptioningModel:
 
 
 def half_twin(model: VideoCaptioningModel) -> VideoCaptioningModel:
-    """The backbones in half precision. The small trained parts and the logits keep theirs."""
+    """A twin with the backbones in half precision. The small trained parts and the logits keep theirs."""
     twin, dtype = _start_twin(model, Twin), torch.float16 if model.dtype == torch.float32 else model.dtype
     twin.vocabulary.fixed_rows = twin.vocabulary.output_rows(twin.get_input_embeddings())
     replace_linears(twin.language_model, partial(float_linear, dtype=dtype))

@@ -25,7 +25,7 @@ class Steering:
     """
 
     def __init__(self, model: VideoCaptioningModel, tokenizer: Any) -> None:
-        vocabulary, tagger = load_lexicon(model.config).words, model.tagger
+        vocabulary, tagger = load_lexicon(model).words, model.tagger
         rows, tokens = tagger.rows(tokenizer), tagger.token_ids.tolist()
         things = {
             tokens[row][0]: (row, is_person(word))

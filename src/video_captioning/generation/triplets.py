@@ -49,7 +49,7 @@ def choose_triplets(
     model: VideoCaptioningModel, tokenizer: Any, video: VideoFeatures, weights: TripletWeights = DEFAULT_WEIGHTS
 ) -> list[Triplet]:
     """The best triplet of each video."""
-    chooser = _chooser(tuple(model.tagger.words(tokenizer)), load_lexicon(model.config))
+    chooser = _chooser(tuple(model.tagger.words(tokenizer)), load_lexicon(model))
     prior = model.tagger.log_prior.cpu().double().exp().numpy()
     return [chooser.choose(row, prior, weights) for row in video.concepts.detach().cpu().double().exp().numpy()]
 

@@ -69,7 +69,7 @@ class Grounder:
 
     def __init__(self, model: VideoCaptioningModel, tokenizer: Any) -> None:
         self.model, self.rows = model, model.tagger.rows(tokenizer)
-        self.vocabulary = load_lexicon(model.config).words
+        self.vocabulary = load_lexicon(model).words
 
     @torch.no_grad()
     def __call__(self, caption: str, video: SampledVideo, encoded: EncodedFrames) -> list[Evidence]:

@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoTokenizer
 
-from ..model.backbones import WEIGHT_FILES, fetch_backbone, without_progress_bars
+from ..model.backbones import fetch_with_tokenizer, load_pretrained
 from .bootstrap import ClipStatistics
 
 JUDGE = "sentence-transformers/all-MiniLM-L6-v2"
@@ -46,6 +46,5 @@ def _embed_clips(references: tuple[tuple[str, ...], ...]) -> torch.Tensor:
 
 @cache
 def _load_judge() -> tuple[Any, Any]:
-    folder = fetch_backbone(JUDGE, None, allow_patterns=[*WEIGHT_FILES, "tokenizer*.json"])
-    with without_progress_bars():
-        return AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder, dtype=torch.float32)
+    folder = fetch_with_tokenizer(JUDGE, None)
+    return AutoTokenizer.from_pretrained(folder), load_pretrained(AutoModel, folder, dtype=torch.float32)

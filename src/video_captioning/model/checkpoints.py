@@ -14,10 +14,7 @@ from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
 from ..configuration_video_captioning import VideoCaptioningConfig
 from .backbones import backbone_weights, without_progress_bars
 from .cheap_layers import fold_adapters
-
-# These apply to the backbones too, whereas a revision or subfolder belongs to the checkpoint alone.
-HUB_OPTIONS = ("cache_dir", "local_files_only", "token")
-CHECKPOINT_OPTIONS = (*HUB_OPTIONS, "force_download", "revision", "subfolder")
+from .hub_options import HubOptions, keep_hub_options
 
 
 def is_backbone_weight(name: str) -> bool:
@@ -33,17 +30,18 @@ def format_1_rivals(config: VideoCaptioningConfig) -> nn.Module:
 
 
 class VideoCaptioningPreTrainedModel(PreTrainedModel):
-    """Loading and saving for a model whose frozen backbones may live in other repositories."""
+    """The base class that loads and saves a model whose frozen backbones may live in other repositories."""
 
     config: VideoCaptioningConfig
     config_class = VideoCaptioningConfig
-    backbone_cache_dir: str | None = None
+    hub_options = hub_location = HubOptions()  # until `from_pretrained` gives the model its own
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike, *args: Any, **kwargs: Any) -> Any:
         """Load a checkpoint. A thin one is joined with its backbones, then loaded like any other model."""
         source = pretrained_model_name_or_path
-        location = {key: kwargs[key] for key in CHECKPOINT_OPTIONS if kwargs.get(key) is not None}
+        location = HubOptions.shared(kwargs) | HubOptions.own(kwargs)
+        location["force_download"] = kwargs.get("force_download", False)
         config = kwargs.pop("config", None)
         if config is None:
             config, kwargs = cls.config_class.from_pretrained(source, return_unused_kwargs=True, **kwargs)
@@ -51,11 +49,12 @@ class VideoCaptioningPreTrainedModel(PreTrainedModel):
             kwargs.update(location)
         else:
             weights = load_file(str(cached_file(source, SAFE_WEIGHTS_NAME, **location)))
-            frozen = backbone_weights(config, **{key: location[key] for key in HUB_OPTIONS if key in location})
+            frozen = backbone_weights(config, **HubOptions.shared(location))
             kwargs["state_dict"] = weights | name_as_adapted(frozen, weights)
             kwargs.setdefault("generation_config", GenerationConfig.from_pretrained(source, **location))
         if kwargs.get("device_map") in ("auto", "balanced"):
             kwargs["device_map"] = "sequential"  # a model this small only loses by being spread over several GPUs
+        kwargs.setdefault("use_kernels", False)  # on a GPU, transformers would fetch unpinned code from the Hub
         wants_report = kwargs.pop("output_loading_info", False)
         with without_progress_bars():
             model, report = super().from_pretrained(
@@ -64,7 +63,7 @@ class VideoCaptioningPreTrainedModel(PreTrainedModel):
         if missing := sorted(report["missing_keys"]):  # transformers would go on with random ones
             raise ValueError(f"{source} lacks {len(missing)} weights that its config calls for, such as {missing[0]}.")
         model.name_or_path = model.config.name_or_path = str(source)
-        model.backbone_cache_dir = location.get("cache_dir")
+        keep_hub_options(model, location)
         model.freeze_backbones()
         return (model, report) if wants_report else model
 
@@ -109,7 +108,7 @@ class VideoCaptioningPreTrainedModel(PreTrainedModel):
 
     def _backbones_changed(self, weights: dict[str, Tensor]) -> bool:
         try:
-            originals = backbone_weights(self.config, cache_dir=self.backbone_cache_dir, local_files_only=True)
+            originals = backbone_weights(self.config, **self.hub_options | {"local_files_only": True})
         except OSError:
             return True
         return not all(

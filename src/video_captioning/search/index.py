@@ -128,8 +128,7 @@ class VideoIndex:
 
     @cached_property
     def _text_tower(self) -> SentenceEncoder:
-        model = self.captioner.model
-        return SentenceEncoder(model.config, self.captioner.device, model.backbone_cache_dir)
+        return SentenceEncoder(self.captioner.model.config, self.captioner.device, **self.captioner.hub_options)
 
 
 def check_query(query: str) -> None:

@@ -1,11 +1,11 @@
-"""What a parser and WordNet found in the text corpus, kept as one table so that inference needs neither."""
+"""The lexicon: a table of what a parser and WordNet found in captions, so that inference needs neither."""
 
 import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from transformers import PreTrainedConfig
 from transformers.utils import cached_file
 
 LEXICON_NAME = "lexicon.json"
@@ -34,16 +34,18 @@ class Lexicon:
     similar_verbs: dict[str, dict[str, float]]  # Wu-Palmer similarities
 
 
-def lexicon_path(config: PreTrainedConfig) -> Path:
+def lexicon_path(model: Any) -> Path:
     """The package's table or, when this code came with a model, the one in that model's repository."""
     if PACKAGED_LEXICON.is_file():
         return PACKAGED_LEXICON
     # transformers copies only the .py files of remote code, into a folder named after the commit.
-    return Path(cached_file(config.name_or_path, LEXICON_NAME, revision=PACKAGED_LEXICON.parent.name))
+    commit = PACKAGED_LEXICON.parent.name
+    return Path(cached_file(model.name_or_path, LEXICON_NAME, revision=commit, **model.hub_options))
 
 
-def load_lexicon(config: PreTrainedConfig) -> Lexicon:
-    return read_lexicon(lexicon_path(config))
+def load_lexicon(model: Any) -> Lexicon:
+    """The lexicon that goes with a captioning model."""
+    return read_lexicon(lexicon_path(model))
 
 
 @cache
