@@ -14,7 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default=BUNDLED_NAME, help="a folder or Hub id (default: the bundled model)")
     parser.add_argument("--merged", action="store_true", help="include the backbones, with the adapter merged in")
     parser.add_argument("--card", type=Path, metavar="FILE", help="default: the README.md beside the weights")
-    parser.add_argument("--space", type=_repo_id, metavar="OWNER/NAME", help="also publish the demo, with this model")
+    parser.add_argument(
+        "--space", type=_repo_id, metavar="OWNER/NAME", help="also publish the demo (needs a paid plan)"
+    )
     parser.add_argument("--public", action="store_true", help="default: private")
     parser.add_argument("--dry-run", type=Path, metavar="FOLDER", help="write the files there and upload nothing")
 
@@ -40,14 +42,17 @@ def run(args: argparse.Namespace) -> int:
         if args.space:
             write_space(staged / "model", staged / "space")
         add_remote_code(staged / "model")
+        # The Space first: the Hub may refuse it, and then no empty model repository is left behind.
+        urls = {} if args.dry_run else {repository: repository.create() for repository in reversed(repositories)}
         for repository in repositories:
             folder = staged / repository.kind
             summary = f"the {repository.kind} ({_size(folder)})"
             if args.dry_run:
                 print(f"Wrote {summary} to {shutil.copytree(folder, args.dry_run / repository.kind)}")
             else:
-                url = repository.upload(folder)
-                print(f"Uploaded {summary} to {url}, which is {'public' if repository.is_public() else 'private'}")
+                repository.upload(folder)
+                visibility = "public" if repository.is_public() else "private"
+                print(f"Uploaded {summary} to {urls[repository]}, which is {visibility}")
     return 0
 
 

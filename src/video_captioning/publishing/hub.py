@@ -1,15 +1,18 @@
 """Uploading a folder to the Hub, without making anything public by accident."""
 
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
 from huggingface_hub import HfApi, get_token
-from huggingface_hub.errors import RepositoryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 from huggingface_hub.utils import httpx
 
 
 @dataclass(frozen=True)
 class Repository:
+    """A model's repository or a Space, and whether it may be public."""
+
     repo_id: str
     kind: str  # "model" or "space"
     public: bool = False
@@ -29,12 +32,24 @@ class Repository:
         except httpx.TransportError as error:
             raise OSError(f"Cannot reach the Hugging Face Hub: {error}") from error
 
-    def upload(self, folder: Path) -> str:
-        """Commit the folder and return the repository's address. One that exists keeps its visibility."""
-        api = HfApi()
+    def create(self) -> str:
+        """Create the repository and return its address. One that exists keeps its visibility."""
         sdk = "gradio" if self.kind == "space" else None
-        url = api.create_repo(self.repo_id, repo_type=self.kind, private=not self.public, space_sdk=sdk, exist_ok=True)
-        api.upload_folder(
+        try:
+            url = HfApi().create_repo(
+                self.repo_id, repo_type=self.kind, private=not self.public, space_sdk=sdk, exist_ok=True
+            )
+        except HfHubHTTPError as error:
+            if sdk and error.response.status_code == HTTPStatus.PAYMENT_REQUIRED:
+                raise ValueError(
+                    f"The Hub refused to create {self.repo_id}: a Gradio Space needs a paid plan. "
+                    "Nothing was uploaded. Leave out --space to publish the model alone."
+                ) from error
+            raise
+        return str(url)
+
+    def upload(self, folder: Path) -> None:
+        """Commit the folder's files to the repository."""
+        HfApi().upload_folder(
             repo_id=self.repo_id, repo_type=self.kind, folder_path=folder, commit_message=f"Publish the {self.kind}"
         )
-        return str(url)

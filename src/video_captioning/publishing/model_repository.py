@@ -78,7 +78,7 @@ def add_remote_code(folder: Path) -> None:
 
 
 def add_code_licence(folder: Path) -> None:
-    """It must travel with the code. Under the name LICENSE, it would seem to cover the weights too."""
+    """Write the code's licence. Under the name LICENSE, it would seem to cover the weights too."""
     if text := distribution(DISTRIBUTION).read_text("licenses/LICENSE"):
         (folder / "CODE_LICENSE").write_text(text, encoding="utf-8")
 
