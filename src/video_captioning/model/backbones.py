@@ -57,13 +57,14 @@ def fetch_backbone(name: str, revision: str | None, **hub_options: Any) -> Path:
     if Path(name).is_dir():
         return Path(name)
     options = {"revision": revision, "allow_patterns": WEIGHT_FILES, **hub_options}
+    local_files_only = options.pop("local_files_only", False)
     with suppress(CachedRepoTreeNotFoundError, LocalEntryNotFoundError):
         # Without the repository's listing, huggingface_hub would take any part of a snapshot for the whole.
         get_cached_repo_tree(name, revision=revision, cache_dir=options.get("cache_dir"))
-        return Path(snapshot_download(name, **options | {"local_files_only": True}))
-    obstacle = "local_files_only is set" if options.get("local_files_only") else _announce_download(name, options)
+        return Path(snapshot_download(name, local_files_only=True, **options))
+    obstacle = "local_files_only is set" if local_files_only else _announce_download(name, options)
     try:
-        return Path(snapshot_download(name, **options | {"local_files_only": bool(obstacle)}))
+        return Path(snapshot_download(name, local_files_only=bool(obstacle), **options))
     except (LocalEntryNotFoundError, httpx.TransportError) as error:
         raise OSError(f"{name} {_NOT_DOWNLOADED}: {obstacle or error}") from None
 
