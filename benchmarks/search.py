@@ -25,7 +25,7 @@ from video_captioning.annotations.captions import read_captions
 from video_captioning.events.scanning import Scan
 from video_captioning.model.text_tower import SentenceEncoder
 from video_captioning.reader import open_video
-from video_captioning.search.index import SETTLING_SECONDS, file_stamp
+from video_captioning.reader.identity import SETTLING_SECONDS, file_stamp
 from video_captioning.search.moments import moment_spans, skim
 from video_captioning.search.store import FileRecord, Moments
 from video_captioning.search.vectors import moment_vectors, query_vector
@@ -36,7 +36,7 @@ REPEATS = 9
 
 
 def recall_table(model: Any, scans: Sequence[Scan], embeds: Tensor) -> str:
-    """`embeds` is (clips, queries, size). Intervals are over clips, and a tie counts against the right clip."""
+    """The table of recalls for (clips, queries, size) embeddings. A tie counts against the right clip."""
     queries = query_vector(embeds.flatten(0, 1), model.text_mean)
     means = normalize(torch.stack([scan.mean(0, scan.duration) for scan in scans]), dim=-1).cpu().numpy()
     moments = [moment_vectors(model.tagger, scan, moment_spans(scan)).astype(np.float16) for scan in scans]
@@ -55,7 +55,7 @@ def recall_table(model: Any, scans: Sequence[Scan], embeds: Tensor) -> str:
 
 
 def recall(captioner: Any, args: argparse.Namespace) -> None:
-    """Captions play no part in the ranking, so none are written."""
+    """Print the table of recalls. Captions play no part in the ranking, so none are written."""
     references = dict(list(read_captions(args.folder).items())[: args.limit])
     worker, choices = captioner.backend, random.Random(0)
     scans = []
@@ -68,7 +68,7 @@ def recall(captioner: Any, args: argparse.Namespace) -> None:
 
 
 def speed(captioner: Any, args: argparse.Namespace) -> None:
-    """The index holds random vectors for empty files, which cost a query as much as real ones."""
+    """Print the table of times, for an index of random vectors, which cost a query as much as real ones."""
     with TemporaryDirectory() as folder:
         files = [Path(folder, f"{number}.mp4") for number in range(args.files)]
         for file in files:
@@ -79,6 +79,7 @@ def speed(captioner: Any, args: argparse.Namespace) -> None:
         for file in files:
             vectors = values.random((len(cues), len(captioner.model.text_mean) + 1), np.float32) / 30
             index.store.add(file.name, FileRecord(file_stamp(file), file.name.encode()), Moments(cues, vectors))
+        time.sleep(SETTLING_SECONDS)  # an index that has just changed is loaded again for each query
         steps: dict[str, Callable[[], object]] = {
             "Captioning one clip": lambda: captioner(args.clip),
             f"A query on {len(cues) * len(files):,} moments": lambda: index.search(QUERY),

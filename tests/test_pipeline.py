@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from tiny import CAPTIONS, colour_frames
 from transformers.pipelines.pt_utils import KeyDataset
-from video_captioning.generation.candidates import choose_different
 
 from video_captioning import VideoError
+from video_captioning.generation.candidates import choose_different
 from video_captioning.reader import read_video
 from video_captioning.text.sentences import as_sentence, as_target
 

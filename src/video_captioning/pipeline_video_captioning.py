@@ -26,8 +26,8 @@ from .limits import VideoError, check_count
 from .model.hub_options import HubOptions
 from .processing_video_captioning import VideoCaptioningProcessor
 from .reader import OpenedVideo, SampledVideo, is_single_video, named_errors, open_video
+from .reader.companions import subtitles_beside
 from .reader.dataset_columns import MEDIA_COLUMNS, undecoded
-from .reader.folders import subtitles_beside
 from .reader.read_ahead import DEFAULT_WORKERS, read_ahead
 from .speech import DEFAULT_SPEECH_MODEL, Transcriber
 from .text.cues import Cue

@@ -21,11 +21,10 @@ from video_captioning.backends.fusion import FusionBackend
 from video_captioning.backends.request import Request
 from video_captioning.cli.main import main
 from video_captioning.cli.options import PIPELINE_OPTIONS
-from video_captioning.jobs import provenance as origin
+from video_captioning.jobs import provenance
 from video_captioning.jobs.documents import as_text
 from video_captioning.jobs.rows import RowFile, csv_columns, csv_line
-from video_captioning.model.fingerprint import fingerprint
-from video_captioning.reader.folders import SidecarNames
+from video_captioning.reader.companions import SidecarNames
 
 SRT = "1\n00:00:00,000 --> 00:00:01,000\n{}\n"
 
@@ -85,7 +84,7 @@ def test_a_named_file_is_not_overwritten_unless_told(caption, output):
     Path(output[1]).write_text("Mine.")
     assert caption("clips/red.mp4", *output) == 1
     assert Path(output[1]).read_text() == "Mine."
-    assert caption("clips/red.mp4", *output, "--overwrite") == 0
+    assert caption("clips/red.mp4", *output, "--overwrite-typed") == 0
     assert Path(output[1]).read_bytes().startswith((b"WEBVTT", b"\x89PNG"))
 
 
@@ -120,7 +119,7 @@ def test_no_two_sidecars_of_any_kind_share_a_name(tmp_path):
     videos = [tmp_path / name for name in ("a.mp4", "a.chapters.mp4", "b.mp4", "B.mov", "b.mp4.avi")]
     for video in videos:
         video.touch()
-    names = [SidecarNames(suffix)(str(video)).name.lower() for suffix in (".txt", ".chapters.txt") for video in videos]
+    names = [SidecarNames(kind)(video).name.lower() for kind in ("sidecar", "chapters") for video in videos]
     assert len(set(names)) == len(names)
 
 
@@ -137,16 +136,6 @@ def test_each_option_that_changes_a_row_is_a_setting(caption, capsys):
         assert caption("clips/red.mp4", "--format", "jsonl", *options.split()) == 0, options
     settings = [json.loads(line)["settings"] for line in capsys.readouterr().out.splitlines()]
     assert len(set(settings)) == len(variations)
-
-
-@pytest.mark.parametrize("name", ["old.jsonl", "old.csv"])
-def test_a_job_of_the_first_release_goes_on(caption, captioner, name):
-    model, settings = fingerprint(captioner.model), "style=detailed, frames=4, beams=3"
-    row = {"file_name": "clips/red.mp4", "caption": "Old.", "score": 0.5, "duration": 0.1}
-    table = f'\ufefffile_name,caption,score,duration,model,settings\nclips/red.mp4,Old.,0.5,0.1,{model},"{settings}"'
-    Path(name).write_text(table if name == "old.csv" else json.dumps(row | {"model": model, "settings": settings}))
-    assert caption("clips", "--output", name) == 0
-    assert [row["caption"] == "Old." for row in rows_of(name).values()] == [False, True]
 
 
 def test_a_csv_gains_columns_and_keeps_the_row_of_a_file_that_fails(caption):
@@ -230,7 +219,7 @@ def test_text_in_another_encoding_is_refused(command, capsys):
 
 
 def test_plain_text_does_not_hash_the_weights(caption, monkeypatch):
-    monkeypatch.delattr(origin, "fingerprint")
+    monkeypatch.delattr(provenance, "fingerprint")
     assert caption("clips") == 0
 
 

@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import os
 import resource
@@ -30,7 +31,6 @@ def tree(tmp_path, clips):
     for name, colour in TREE.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(clips / f"{colour}.mp4", tmp_path / name)
-    (tmp_path / "._a.mp4").write_text("resource fork")
     return tmp_path
 
 
@@ -46,9 +46,9 @@ def test_walking_follows_links_once(tree):
 
 @pytest.mark.parametrize("name", ["metadata.jsonl", "metadata.csv"])
 def test_a_captioned_folder_is_a_videofolder(tree, caption, name, tmp_path_factory):
-    before = set(tree.iterdir())
+    before = set(tree.glob("[!.]*"))
     assert caption("--output", tree / name) == 0
-    assert set(tree.iterdir()) == before | {tree / name}
+    assert set(tree.glob("[!.]*")) == before | {tree / name}
     assert read_captions(tree) == EXPECTED
     rows = datasets.load_dataset("videofolder", data_dir=str(tree), cache_dir=str(tmp_path_factory.mktemp("cache")))
     assert list(rows["train"]["duration"]) == [0.1, 0.5, 0.1, 0.3, 0.5]
@@ -74,11 +74,12 @@ def test_csv_cells_stay_text(tree, caption):
 def test_a_job_cut_at_any_byte_keeps_its_whole_rows(tree, caption, name, capsys):
     caption("--output", tree / name)
     whole, rows = (tree / name).read_bytes(), RowFile(tree / name, name.endswith("csv"))
-    complete = list(rows)
+    complete, ledger = list(rows), [json.loads(line) for line in (tree / f".video-captioning.{name}.jsonl").open()]
+    written = [{column: record[column] for column in complete[0]} for record in ledger]
     last_row = whole.rindex(b"\n", 0, -1) + 1
     for cut in range(last_row, len(whole) - 1):
         (tree / name).write_bytes(whole[:cut])
-        assert list(rows) == complete[:-1]
+        assert rows.read(written).rows == complete[:-1]
     capsys.readouterr()
     assert caption("--output", tree / name) == 0
     assert (tree / name).read_bytes() == whole
@@ -87,7 +88,7 @@ def test_a_job_cut_at_any_byte_keeps_its_whole_rows(tree, caption, name, capsys)
 
 def test_a_full_disk_stops_the_job_between_rows(tree, caption, capsys):
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (450, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (750, limits[1]))
     try:
         status = caption("--output", tree / "out.jsonl")
     finally:
@@ -113,11 +114,10 @@ def test_bad_files_are_listed_until_they_are_mended(tree, caption, capsys):
     assert not (tree / "out.errors.jsonl").exists()
 
 
-@pytest.mark.parametrize("text", ['{"file_name": "a.mp4", "caption": "Mine."}', "my notes"])
-def test_a_file_from_elsewhere_is_left_alone(tree, caption, text):
-    (tree / "out.jsonl").write_text(text)
+def test_a_file_from_elsewhere_is_left_alone(tree, caption):
+    (tree / "out.jsonl").write_text("my notes")
     assert caption("--output", tree / "out.jsonl") == 1
-    assert (tree / "out.jsonl").read_text() == text
+    assert (tree / "out.jsonl").read_text() == "my notes"
 
 
 @pytest.mark.parametrize("sidecars", [False, True])
@@ -141,9 +141,9 @@ def test_overwriting_loses_no_caption_that_it_does_not_replace(tree, caption, ch
     rows = [("a.mp4", "Old."), ("empty.mp4", "One."), ("empty.mp4", "Two.")]
     (tree / "out.jsonl").write_text("\n".join(json.dumps({"file_name": name, "caption": text}) for name, text in rows))
     (tree / "empty.mp4").touch()
-    before, options = read_captions(tree / "out.jsonl"), ["--output", str(tree / "out.jsonl"), "--overwrite"]
-    assert main(["caption", str(tree / "a.mp4"), "--model", checkpoint, *options]) == 1
-    assert read_captions(tree / "out.jsonl") == before
+    before, options = read_captions(tree / "out.jsonl"), ["--output", str(tree / "out.jsonl"), "--overwrite-typed"]
+    assert main(["caption", str(tree / "a.mp4"), "--model", checkpoint, *options]) == 0
+    assert read_captions(tree / "out.jsonl") == before | {"a.mp4": EXPECTED["a.mp4"]}
     assert caption(*options) == 1
     assert read_captions(tree / "out.jsonl") == EXPECTED | {"empty.mp4": ["One.", "Two."]}
 
@@ -180,6 +180,36 @@ def test_sidecars_are_never_shared_or_overwritten(tree, caption, checkpoint):
         "b.txt": "Mine.",
         "旅行/海, 2.txt": CAPTIONS["blue"],
     }
+
+
+def test_a_job_goes_on_where_it_cannot_list_its_errors(tree, caption, capsys):
+    (tree / "0.mp4").touch()
+    assert caption("--format", "sidecar", "--errors", tree / "missing/errors.jsonl") == 1
+    assert len(list(tree.rglob("*.txt"))) == 5
+    assert capsys.readouterr().err.count("Cannot list the errors") == 1
+
+
+def test_notes_spell_out_terminal_escapes(run, folder, capsys):
+    odd, empty = folder.rename(folder.with_name("\x1b[2J")), folder.with_name("\x1b[1J")
+    empty.mkdir()
+    for name in ("\x1b.mp4", "a.\x1b"):
+        (odd / name).touch()
+    assert run(odd, empty, "--format", "sidecar") == run(odd, "--output", empty / "a/b.csv") == 1
+    errors = capsys.readouterr().err
+    assert "\x1b" not in errors and all(part in errors for part in ("holds no video", "Left out", "lists them"))
+
+
+def test_redirected_output_is_utf8(run, tree, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert run(tree) == 0
+    assert "旅行/海" in sys.stdout.buffer.getvalue().decode()
+
+
+def test_a_job_is_one_call_of_the_pipeline(run, folder, captioner):
+    """After ten calls on a GPU, transformers warns that the pipeline is used sequentially."""
+    calls = captioner.call_count
+    assert run(folder) == 0
+    assert captioner.call_count == calls + 1
 
 
 def test_two_processes_finish_what_one_began(tree, caption, checkpoint):

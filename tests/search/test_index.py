@@ -1,7 +1,10 @@
+import hashlib
 import json
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
@@ -16,15 +19,17 @@ from transformers import pipeline
 from video_captioning import VideoIndex
 from video_captioning.cli.main import main
 from video_captioning.model import text_tower
-from video_captioning.reader import open_video
+from video_captioning.reader import identity, open_video
 from video_captioning.search import index as video_index
 from video_captioning.search.moments import MAX_MOMENT_SECONDS, moment_spans, skim
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(video_index, "INDEX_FOLDER", tmp_path / "cache")
-    monkeypatch.setattr(video_index, "SETTLING_SECONDS", 0)
+    monkeypatch.setattr(identity, "SETTLING_SECONDS", 0)
 
 
 @pytest.fixture
@@ -141,12 +146,73 @@ def test_an_index_follows_its_folder_and_serves_no_other(folder, captioner, tmp_
     assert len(reads) == len(moved.search("a light")) == 2
 
 
-def test_another_model_never_uses_the_index(index, folder, checkpoint):
+def test_another_encoder_never_uses_the_index(index, folder, checkpoint):
     other = pipeline("video-captioning", model=checkpoint, device="cpu")
     other.model.image_mean += 0.01
     assert VideoIndex(folder, other).search("red") == []
     with pytest.raises(ValueError, match="was built with"):
         VideoIndex(folder, other, index.path)
+
+
+def test_a_model_with_the_same_encoder_uses_the_index(index, folder, checkpoint, reads):
+    other = pipeline("video-captioning", model=checkpoint, device="cpu", dtype="bfloat16")
+    other.model.fusion.output.weight.data += 0.01
+    for path in (None, index.path):
+        assert VideoIndex(folder, other, path).update() == {}
+    assert reads == []
+
+
+@pytest.mark.parametrize("leaves_a_link", [False, True])
+def test_deleted_videos_leave_nothing_in_the_index(index, folder, leaves_a_link):
+    for video in ("red.mp4", "旅行/long.MP4"):
+        (folder / video).unlink()
+    if leaves_a_link:
+        (folder / "broken.mp4").symlink_to("nowhere")
+    index.update()
+    assert b"shining" not in index.path.read_bytes() and b"long.MP4" not in index.path.read_bytes()
+
+
+def test_a_query_keeps_the_locks_of_its_process(index):
+    write = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN IMMEDIATE')"
+    with closing(sqlite3.connect(index.path)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        index.search("red")
+        other = subprocess.run([sys.executable, "-S", "-c", write, index.path], capture_output=True, text=True)
+    assert "database is locked" in other.stderr
+
+
+def released_index(name, folder, is_in_cache):
+    """Put an index of the first release where it would be for a copy of its clips. Returns the `path` to give."""
+    shutil.copytree(STORED / "jobs/clips", folder)
+    path = shutil.copy(STORED / "search" / name, folder.parent / name)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE about SET folder = ?", (os.fsencode(folder),))
+        (model,) = database.execute("SELECT model FROM about").fetchone()
+    if not is_in_cache:
+        return path, model
+    video_index.INDEX_FOLDER.mkdir()
+    key = hashlib.sha256(f"1 {model} {folder}".encode()).hexdigest()[:16]
+    path.rename(video_index.INDEX_FOLDER / f"{key}.sqlite")
+    return None, model
+
+
+@pytest.mark.parametrize("is_in_cache", [False, True])
+def test_the_first_releases_index_by_an_own_model_answers(tmp_path, captioner, reads, monkeypatch, is_in_cache):
+    path, model = released_index("own.sqlite", tmp_path / "clips", is_in_cache)
+    for name in (model, "trained@again"):
+        monkeypatch.setattr(video_index, "fingerprint", lambda model, name=name: name)
+        index = VideoIndex(tmp_path / "clips", captioner, path)
+        assert {hit["caption"] for hit in index.search("a light")} == {CAPTIONS["red"], CAPTIONS["blue"]}
+        assert (index.update(), reads) == ({}, [])
+
+
+@pytest.mark.real_weights
+@pytest.mark.parametrize(("is_in_cache", "dtype"), [(False, "bfloat16"), (True, "float32")])
+def test_the_first_releases_index_answers_with_the_bundled_model(tmp_path, reads, is_in_cache, dtype):
+    path, _ = released_index("bundled.sqlite", tmp_path / "clips", is_in_cache)
+    index = VideoIndex(tmp_path / "clips", pipeline("video-captioning", dtype=dtype), path)
+    assert (index.update(), reads) == ({}, [])
+    assert best(index, "a plain red screen") == ("red.mp4", (0, 0.1), "A blank red screen is shown.")
 
 
 def test_a_file_that_is_no_index_is_left_alone(folder, captioner, tmp_path):

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..reader.folders import SidecarNames, find_videos
+from ..reader.companions import SidecarNames
+from ..reader.folders import find_videos
 from ..text.files import TextFileError, read_text
 from .benchmarks import is_benchmark_file, read_benchmark_captions
 from .files import format_suffix, opening_keys, tidy_text

@@ -2,10 +2,12 @@
 
 import argparse
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from ..jobs.documents import printable
 from . import caption, demo, evaluate, publish, search
 
 COMMANDS = {
@@ -19,6 +21,9 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a file or pipe a code page that lacks most letters
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     if argv is None:
         gc.freeze()  # the imported modules live as long as this process, and checking them takes 0.3 s each time
     parser = argparse.ArgumentParser(prog="video-captioning", description="Turn a video into words.")
@@ -30,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return COMMANDS[args.command][0].run(args)
     except (ValueError, OSError, ImportError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print("error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -2,10 +2,9 @@
 
 import argparse
 import json
-import sys
 from pathlib import Path
 
-from ..jobs.documents import as_span, printable
+from ..jobs.documents import as_span, note, printable
 from ..search.index import VideoIndex, check_query
 from .options import add_loading_arguments, load_captioner, positive_integer, progress, valid_text
 
@@ -23,14 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """A file that cannot be read is reported, and the others are searched."""
+    """Print the best moments. A file that cannot be read is reported, and the others are searched."""
     check_query(args.query)
     if not args.folder.expanduser().is_dir():
         raise ValueError(f"Cannot search {args.folder}: it is not a folder. The query comes first, in quotes.")
     index = VideoIndex(args.folder, load_captioner(args), args.index)
     errors = index.update(progress) if args.update else {}
+    if left_out := str(index.left_out):
+        note(left_out)
     for error in errors.values():
-        print(f"error: {printable(error)}", file=sys.stderr)
+        note(f"error: {error}")
     hits = index.search(args.query, args.top_k, args.moments_per_file)
     if not hits:
         raise ValueError(f"{args.folder} has no {'readable' if args.update else 'indexed'} videos to search.")

@@ -1,6 +1,7 @@
 """A video's row as text: for a person to read, or as the whole content of a file."""
 
 import re
+import sys
 from collections.abc import Iterator
 
 from ..text.chapters import to_chapters
@@ -9,8 +10,6 @@ from ..text.subtitles import one_line, to_srt, to_vtt
 from .rows import Row
 
 TIMED_FORMATS = ("vtt", "srt", "chapters")
-# Events never take the name of a video's real subtitles, which --overwrite would then destroy.
-SIDECAR_SUFFIXES = {"sidecar": ".txt", "vtt": ".events.vtt", "srt": ".events.srt", "chapters": ".chapters.txt"}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -19,7 +18,7 @@ def as_document(row: Row, output_format: str, name: str) -> str:
     if output_format == "sidecar":
         return row["caption"]
     if output_format == "chapters":
-        return to_chapters(row["chunks"], name).removesuffix("\n")
+        return to_chapters(row["chunks"], printable(name)).removesuffix("\n")
     return (to_vtt if output_format == "vtt" else to_srt)(row["chunks"]).removesuffix("\n")
 
 
@@ -37,7 +36,13 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def note(text: str) -> None:
+    """Tell the user something, on standard error."""
+    print(printable(text), file=sys.stderr)
+
+
 def as_span(start: float, end: float) -> str:
+    """A span as a person reads it, such as "0:07-0:12"."""
     return f"{format_time(start)}-{format_time(end)}"
 
 

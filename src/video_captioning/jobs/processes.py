@@ -12,7 +12,7 @@ from torch import distributed
 PATIENCE = timedelta(days=30)
 
 
-class Team:
+class ProcessGroup:
     """One process, or several that see the same files."""
 
     def __init__(self) -> None:
@@ -20,9 +20,11 @@ class Team:
         self.is_leader = self.size == 1 or self.rank == 0
 
     def own_device(self, name: str | None) -> str | None:
-        """Give each of several processes its own GPU, unless `name` is another device or a particular one."""
-        accelerator = torch.accelerator.current_accelerator(check_available=True)
-        if self.size == 1 or accelerator is None or name not in (None, accelerator.type):
+        """The device for this process: a GPU of its own, unless `name` is another device or a particular one."""
+        if self.size == 1 or not torch.accelerator.is_available():
+            return name
+        accelerator = torch.accelerator.current_accelerator()
+        if accelerator is None or name not in (None, accelerator.type):
             return name
         return f"{accelerator.type}:{int(os.environ['LOCAL_RANK']) % torch.accelerator.device_count()}"
 
@@ -36,10 +38,11 @@ class Team:
         distributed.broadcast_object_list(planned)
         return planned[0][self.rank :: self.size]
 
-    def total(self, count: int) -> int:
-        """The sum over all processes, once all have finished."""
-        counts = torch.tensor(count)
-        if self.size > 1:
-            distributed.all_reduce(counts)
-            distributed.destroy_process_group()
-        return int(counts)
+    def gather(self, items: list[Any]) -> list[Any]:
+        """The items of all processes, once all have finished."""
+        if self.size == 1:
+            return items
+        parts: list[Any] = [None] * self.size
+        distributed.all_gather_object(parts, items)
+        distributed.destroy_process_group()
+        return [item for part in parts for item in part]

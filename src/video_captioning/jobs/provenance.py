@@ -1,45 +1,75 @@
 """What decides a caption besides the video. Rows record it, so that the captions of two runs never mix."""
 
-import argparse
 import hashlib
 import json
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..backends.request import Request
-from ..model.fingerprint import fingerprint
-from ..speech import DEFAULT_SPEECH_MODEL
+from ..model.fingerprint import decoding_fingerprint, fingerprint
 from .rows import Row
 
+# The first release searched this widely in the detailed style, if the model had rivals to rank its beams by.
+FIRST_RELEASE_BEAMS = 8
 
-def describe_origin(args: argparse.Namespace, request: Request, captioner: Any) -> Row:
-    """An option that is not used is not listed, so that a job can be continued by a release that has more."""
-    resolved = captioner.backend.settings(request)
-    frames = resolved.pop("frames")
-    settings = {
-        "style": request.style,
-        "frames": request.num_frames if request.return_timestamps else frames,
-        **resolved,
-        "quantize": None if args.quantize else "no",
-        "steer": None if request.steer else "no",
-        "prompt": request.prompt and json.dumps(request.prompt, ensure_ascii=False),
-        "triplet": "/".join(request.triplet) if isinstance(request.triplet, tuple) else request.triplet,
-        "events": (request.event_method or "parallel") if request.return_timestamps else None,
-        "min_event_duration": request.min_event_duration,
-        "max_events": request.max_events,
-        "speech": (args.speech_model or DEFAULT_SPEECH_MODEL) if request.use_speech else None,
-        "subtitles": _hash(args.subtitles) if args.subtitles else "beside" if args.subtitles_beside else None,
-        "with": "+".join(column for column in extra_columns(request) if column != "chunks") or None,
-        "prefix": args.prefix or None,
-    }
-    return {
-        "model": fingerprint(captioner.model),
-        "settings": ", ".join(f"{key}={value}" for key, value in settings.items() if value is not None),
-    }
+
+@dataclass(frozen=True)
+class Provenance:
+    """The model and the settings of a run.
+
+    Attributes:
+        first_release_settings: The ways in which the first release wrote the same settings.
+    """
+
+    model: str
+    settings: str
+    first_release_settings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, captioner: Any, request: Request, prefix: str = "", speech_model: str | None = None) -> Self:
+        """The provenance of a pipeline's captions. Unused options are not listed, so a release can add more."""
+        model, resolved = captioner.model, captioner.backend.settings(request)
+        frames = resolved.pop("frames")
+        settings = {
+            "style": request.style,
+            "frames": request.num_frames if request.return_timestamps else frames,
+            **resolved,
+            "quantize": None if captioner.quantize else "no",
+            "steer": None if request.steer else "no",
+            "prompt": request.prompt and json.dumps(request.prompt, ensure_ascii=False),
+            "triplet": "/".join(request.triplet) if isinstance(request.triplet, tuple) else request.triplet,
+            "events": (request.event_method or "parallel") if request.return_timestamps else None,
+            "min_event_duration": request.min_event_duration,
+            "max_events": request.max_events,
+            "speech": speech_model if request.use_speech else None,
+            "subtitles": _subtitles(request),
+            "with": "+".join(column for column in extra_columns(request) if column != "chunks") or None,
+            "prefix": prefix or None,
+        }
+        options = {name: value for name, value in request.generation.items() if name != "num_beams"}
+        decoding = {"decoding": decoding_fingerprint(model, options)}
+        return cls(fingerprint(model), _listed(settings | decoding), _in_first_release(settings, request, model))
+
+    def __str__(self) -> str:
+        return f"{self.model} {self.settings}"
+
+    def as_row(self) -> Row:
+        return {"model": self.model, "settings": self.settings}
+
+    def made(self, record: Row) -> bool:
+        """Whether a record is of this model and these settings.
+
+        The first release recorded no decoding settings. Its record takes those of the first run that continues it.
+        """
+        if record["model"] == self.model and record["settings"] in self.first_release_settings:
+            record.setdefault("continued_with", self.settings)
+        return (record["model"], record.get("continued_with", record["settings"])) == (self.model, self.settings)
 
 
 def extra_columns(request: Request) -> list[str]:
-    """What a request adds to each row."""
+    """The columns that a request adds to each row."""
     wanted = {
         "chunks": request.return_timestamps,
         "regions": request.return_boxes,
@@ -49,5 +79,20 @@ def extra_columns(request: Request) -> list[str]:
     return [column for column, is_wanted in wanted.items() if is_wanted]
 
 
-def _hash(path: Path) -> str:
-    return hashlib.sha256(path.expanduser().read_bytes()).hexdigest()[:8]
+def _in_first_release(settings: Mapping[str, Any], request: Request, model: Any) -> tuple[str, ...]:
+    if settings["events"] == "sequence":
+        settings = {**settings, "events": "sequence, guided=yes"}
+    had_rivals = getattr(model.config, "num_rival_axes", 0) and request.style == "detailed" and not request.triplet
+    if had_rivals and 1 < settings.get("beams", 1) < FIRST_RELEASE_BEAMS and "num_beams" not in request.generation:
+        return _listed(settings), _listed({**settings, "beams": FIRST_RELEASE_BEAMS})
+    return (_listed(settings),)
+
+
+def _listed(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in settings.items() if value is not None)
+
+
+def _subtitles(request: Request) -> str | None:
+    if request.subtitles is None:
+        return "beside" if request.subtitles_beside else None
+    return hashlib.sha256(Path(request.subtitles).expanduser().read_bytes()).hexdigest()[:8]

@@ -1,30 +1,34 @@
-"""JSON Lines and CSV files that grow a row at a time and survive a kill or a full disk."""
+"""JSON Lines and CSV files that grow a row at a time, survive a kill or a full disk, and may be edited by hand."""
 
+import codecs
 import csv
 import io
 import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from filelock import FileLock
-
-from ..annotations.tables import FORMULA_STARTS
+from ..annotations.tables import FORMULA_STARTS, column_name, find_header
+from ..text.files import TextFileError, decode_text
 from ..text.subtitles import one_line
 
 Row = dict[str, Any]
 
-# `settings` comes last and is never empty, so a CSV row that was cut short can be told from a whole one.
 FIRST_COLUMNS, LAST_COLUMNS = ("file_name", "caption", "score", "duration"), ("model", "settings")
 OPTIONAL_COLUMNS = ("chunks", "regions", "triplet", "contact_sheet")
+OWN_COLUMNS = (*FIRST_COLUMNS, *OPTIONAL_COLUMNS, *LAST_COLUMNS)
+_OWN_SPELLINGS = {column_name(column): column for column in OWN_COLUMNS}
+_JSON_OPENING = b'{"file_name": '
 
 csv.field_size_limit(2**31 - 1)  # the events of a long video share one cell
 
 
 def csv_columns(wanted: Collection[str] = ()) -> tuple[str, ...]:
+    """The columns that every table has, with the optional ones that are wanted."""
     return (*FIRST_COLUMNS, *(column for column in OPTIONAL_COLUMNS if column in wanted), *LAST_COLUMNS)
 
 
@@ -33,16 +37,14 @@ def json_line(row: Row) -> str:
 
 
 def csv_line(row: Row, columns: Sequence[str]) -> str:
-    """No cell reads as a formula, and a file name is still a path to the same file. Lists and dicts become JSON."""
+    """A new row as CSV. No cell reads as a formula, a path still leads to its file, and lists and dicts are JSON."""
     cells = []
     for column in columns:
         value, is_path = row.get(column, ""), column in ("file_name", "contact_sheet")
         cell = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
         cell = one_line(cell) if column == "caption" else cell
         cells.append(("./" if is_path else "'") + cell if cell.lstrip(" ").startswith(FORMULA_STARTS) else cell)
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(cells)
-    return line.getvalue()
+    return _joined(cells)
 
 
 @contextmanager
@@ -57,37 +59,69 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        if draft.exists():
+            draft.unlink()
 
 
 def write_whole(path: Path, lines: Iterable[str]) -> None:
+    """Write a text file in one step."""
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         file.writelines(f"{line}\n" for line in lines)
 
 
+@dataclass(frozen=True)
+class Contents:
+    """What a file of rows holds. The cells of a CSV file are text, exactly as they were saved."""
+
+    rows: list[Row]
+    header: Sequence[str] = ()
+    fragment: str = ""  # an unreadable last line, which a crash or a person may have left
+
+
 class RowFile:
-    """Rows with a `file_name`, one on each line. Several processes may append at once.
+    """Rows with a `file_name`. Writers that share a file must hold a lock.
 
     Args:
-        columns: The optional columns that a CSV file needs. `tidy` adds those that it lacks.
+        columns: The optional columns that a CSV file needs. `write` adds those that it lacks.
     """
 
     def __init__(self, path: Path, is_csv: bool = False, columns: Collection[str] = ()) -> None:
         self.path, self.is_csv, self.columns = path, is_csv, columns
-        self._lock = FileLock(path.with_name(f".{path.name.lstrip('.')}.lock"))
 
     def __iter__(self) -> Iterator[Row]:
-        return (row for row, _ in self._rows_and_offsets())
+        return iter(self.read().rows)
+
+    def read(self, appended: Iterable[Row] = ()) -> Contents:
+        """The file's contents. A last line that is only the start of one of the `appended` rows is dropped."""
+        content, fragment = self.path.read_bytes() if self.path.exists() else b"", ""
+        if last_line := content.rpartition(b"\n")[2]:  # It is judged as bytes, since it may end within a character.
+            header = self._own_header()
+            lines = (_encoded(self._line(row, header)) for row in appended)
+            is_ours = any(line != last_line and line.startswith(last_line) for line in lines)
+            if is_ours or self._is_fragment(last_line, header, content):
+                content = content.removesuffix(last_line)
+                fragment = "" if is_ours else last_line.decode(errors="backslashreplace")
+        text = decode_text(content, self.path)
+        if self.is_csv and text.strip():
+            return Contents(*self._csv_rows(text), fragment)
+        return Contents(list(self._json_rows(text)), (), fragment)
+
+    def can_append(self) -> bool:
+        """Whether the file is as `write` leaves it. An editor may save it in another encoding or layout."""
+        if not (self.path.exists() and self.path.stat().st_size):
+            return True
+        with self.path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            ends_line = file.read() == b"\n"
+        return ends_line and (not self.is_csv or set(csv_columns(self.columns)) <= set(self._own_header()))
 
     def append(self, row: Row) -> None:
         """Add a row whole or not at all."""
-        with self._lock, self.path.open("ab", buffering=0) as file:
+        with self.path.open("ab", buffering=0) as file:
             size = file.seek(0, os.SEEK_END)
-            columns = self._header() or csv_columns(self.columns)
-            lines = [csv_line(row, columns) if self.is_csv else json_line(row)]
-            if self.is_csv and not size:
-                lines.insert(0, _header_line(columns))
-            remaining = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+            header = self._own_header() or csv_columns(self.columns)
+            lines = [_header_line(header)] if self.is_csv and not size else []
+            remaining = _encoded("".join(f"{line}\n" for line in (*lines, self._line(row, header))))
             try:
                 while remaining:
                     remaining = remaining[file.write(remaining) :]
@@ -95,81 +129,89 @@ class RowFile:
                 file.truncate(size)
                 raise OSError(error.errno, error.strerror, str(self.path)) from error
 
+    def write(self, rows: Sequence[Row], header: Sequence[str] = ()) -> None:
+        """Replace the file with rows that `read` gave, in UTF-8. A file with no rows and no header is removed."""
+        if not (rows or header):
+            self.path.unlink(missing_ok=True)
+        elif self.is_csv:
+            own = csv_columns({*header, *self.columns})
+            columns = own if set(header) <= set(own) else tuple(dict.fromkeys((*header, *own)))
+            lines = (_joined([row.get(column, "") for column in columns]) for row in rows)
+            write_whole(self.path.resolve(), [_header_line(columns), *lines])
+        else:
+            write_whole(self.path.resolve(), map(json_line, rows))
+
     def tidy(self) -> None:
-        """Sort the rows by name and drop those that a later run replaced. A file with no rows is removed."""
-        with self._lock:
-            offsets: dict[str, list[int]] = {}
-            for row, offset in self._rows_and_offsets():
-                earlier = [] if "settings" in row else offsets.get(row["file_name"], [])
-                offsets[row["file_name"]] = [*earlier, offset]
-            if offsets:
-                write_whole(self.path.resolve(), self._lines(at for name in sorted(offsets) for at in offsets[name]))
-            else:
-                self.path.unlink(missing_ok=True)
-        Path(self._lock.lock_file).unlink(missing_ok=True)
+        """Sort the rows by name."""
+        contents = self.read()
+        self.write(sorted(contents.rows, key=lambda row: row["file_name"]), contents.header)
 
-    def _lines(self, offsets: Iterable[int]) -> Iterator[str]:
-        header = self._header()
-        columns = csv_columns({*header, *self.columns})
-        if self.is_csv:
-            yield _header_line(columns)
-        with self.path.open("rb") as file:
-            for offset in offsets:
-                file.seek(offset)
-                line = _decode(file.readline())
-                yield csv_line(_parse(line, header), columns) if self.is_csv and columns != header else line
+    def _line(self, row: Row, header: Sequence[str]) -> str:
+        return csv_line(row, header) if self.is_csv else json_line(row)
 
-    def _header(self) -> tuple[str, ...]:
-        """The columns of a CSV file that has any."""
+    def _own_header(self) -> Sequence[str]:
+        """The columns of a CSV file that starts as ours do."""
         if not (self.is_csv and self.path.exists()):
             return ()
         with self.path.open("rb") as file:
-            line = file.readline().decode("utf-8-sig", errors="replace").strip("\r\n")
-        return tuple(line.split(",")) if line else ()
+            line = file.readline()
+        is_own = line.startswith(codecs.BOM_UTF8)
+        return next(csv.reader([decode_text(line, self.path).partition("\n")[0]]), ()) if is_own else ()
 
-    def _rows_and_offsets(self) -> Iterator[tuple[Row, int]]:
-        if not self.path.exists():
-            return
-        header, offset = self._header(), 0
-        with self.path.open("rb") as file:
-            for number, raw in enumerate(file, start=1):
+    def _is_fragment(self, line: bytes, header: Sequence[str], content: bytes) -> bool:
+        """Whether a last line starts as our rows do, but cannot be read."""
+        try:
+            if self.is_csv and len(header) > 1 and line != content:
+                # An odd number of quotes in the whole file, because a typed cell may have several lines.
+                return line.count(b'"') % 2 == content.count(b'"') % 2 == 1 or not set(line.decode()) & set(',"')
+            if not self.is_csv and _JSON_OPENING.startswith(line[: len(_JSON_OPENING)]):
+                json.loads(line.decode(errors="replace"))
+        except ValueError:
+            return True
+        return False
+
+    def _json_rows(self, text: str) -> Iterator[Row]:
+        for number, line in enumerate(text.split("\n"), start=1):
+            if line.strip():
                 try:
-                    if self.is_csv and number == 1:
-                        if header != csv_columns(header):
-                            raise ValueError(f"the header is not {','.join(csv_columns(self.columns))}")
-                    elif (line := _decode(raw)).strip(" ,"):
-                        yield _parse(line, header), offset
-                except (ValueError, csv.Error) as error:
-                    if not self._is_torn(raw, number):
-                        raise ValueError(
-                            f"{self.path}, line {number}: this command did not write it ({error}). "
-                            "Move the file away, or choose another."
-                        ) from error
-                offset += len(raw)
+                    row = json.loads(line)
+                except (ValueError, RecursionError) as error:
+                    raise self._error("it is not one JSON object", number) from error
+                if not isinstance(row, dict) or not isinstance(row.get("file_name"), str):
+                    raise self._error("the row has no file_name", number)
+                yield row
 
-    def _is_torn(self, raw: bytes, number: int) -> bool:
-        """Whether an unreadable line is the start of a row that a crash cut short."""
-        opening = b'{"file_name": '
-        began_as_row = number > 1 if self.is_csv else opening.startswith(raw[: len(opening)])
-        return began_as_row and not raw.endswith(b"\n")
+    def _csv_rows(self, text: str) -> tuple[list[Row], list[str]]:
+        found = find_header(text, lambda columns: {"file_name", "caption"} <= set(columns))
+        reader = csv.reader(io.StringIO(text), delimiter=found.delimiter if found else ",", strict=True)
+        lines, rows = (cells for cells in reader if "".join(cells).strip()), []
+        try:
+            header = [_OWN_SPELLINGS.get(column_name(cell), cell) for cell in next(lines, ())]
+            while header and not header[-1].strip():
+                header.pop()
+            if not {"file_name", "caption"} <= set(header) or len(set(header)) < len(header):
+                raise self._error("a header must come first, with file_name, caption and no column twice", 1)
+            for cells in lines:
+                if "".join(cells[len(header) :]).strip():
+                    raise self._error("the row has more cells than the header; put quotes round text", reader.line_num)
+                rows.append(dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
+        except csv.Error as error:
+            raise self._error(f"the double quotes are unbalanced ({error})", reader.line_num) from error
+        return rows, header
+
+    def _error(self, cause: str, line: int) -> TextFileError:
+        return TextFileError(self.path, f"{cause}. Mend the file, or choose another.", line)
 
 
 def _header_line(columns: Sequence[str]) -> str:
-    return "\ufeff" + ",".join(columns)  # spreadsheets need the byte order mark to read the file as UTF-8
+    return "\ufeff" + _joined(columns)  # spreadsheets need the byte order mark to read the file as UTF-8
 
 
-def _decode(raw: bytes) -> str:
-    return raw.decode("utf-8-sig").strip("\r\n")
+def _joined(cells: Sequence[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue().removesuffix("\r\n")
 
 
-def _parse(line: str, header: Sequence[str]) -> Row:
-    """A line of CSV under a header or, without one, of JSON."""
-    if header:
-        row = dict(zip(header, next(csv.reader([line], strict=True)), strict=True))
-        if not row[header[-1]]:
-            raise ValueError("the last cell is empty")
-    else:
-        row = json.loads(line)
-    if not isinstance(row, dict) or not isinstance(row.get("file_name"), str):
-        raise ValueError("the row has no file_name")
-    return {**row, "file_name": row["file_name"].removeprefix("./")}
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")

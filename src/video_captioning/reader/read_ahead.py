@@ -1,4 +1,4 @@
-"""Reading the next videos in worker threads while the model works on this one."""
+"""Reads the next videos in worker threads while the model works on this one."""
 
 import os
 from collections import deque
@@ -12,7 +12,7 @@ DEFAULT_WORKERS = min(max((os.cpu_count() or 1) // 2, 1), 8)
 
 
 def read_ahead(read: Callable[[Any], Item], videos: Iterable[Any], workers: int, ahead: int) -> Iterator[Item]:
-    """`map(read, videos)`, with `workers` threads reading up to `ahead` more. An error comes at its video's place."""
+    """Each video as `read` gives it, while threads read up to `ahead` more. An error comes at its video's place."""
     if not workers:
         yield from map(read, videos)
         return

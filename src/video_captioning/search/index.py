@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,18 @@ from transformers import pipeline
 
 from ..configuration_video_captioning import VideoCaptioningConfig
 from ..limits import check_count
-from ..model.fingerprint import fingerprint
+from ..model.fingerprint import encoder_fingerprint, fingerprint
 from ..model.text_tower import SentenceEncoder
 from ..reader import VideoError, named_errors, open_video
-from ..reader.folders import find_videos
+from ..reader.folders import LeftOut, find_videos
+from ..reader.identity import file_stamp
 from .moments import find_moments
 from .store import INDEX_VERSION, Catalogue, FileRecord, IndexStore
 from .vectors import query_vector
 
 INDEX_FOLDER = Path(HF_ASSETS_CACHE, "video-captioning", "search")
-# Some file systems keep times this coarsely, so a file that is newer could change again and look the same.
-SETTLING_SECONDS = 2
+# The first release named an index after all of a model's weights. These were its bundled model's, in three dtypes.
+FIRST_RELEASE_NAMES = {"encoder@0239e2a9": ("bundled@00b33440", "bundled@ca3e08ad", "bundled@ba8cd665")}
 
 
 class VideoIndex:
@@ -33,7 +34,10 @@ class VideoIndex:
 
     Args:
         captioner: A `video-captioning` pipeline. By default it has the bundled model.
-        path: The index file. By default each folder and model has its own, in the Hugging Face cache.
+        path: The index file. By default each folder and image encoder has its own, in the Hugging Face cache.
+
+    Attributes:
+        left_out: What the last update did not take for a video.
     """
 
     def __init__(
@@ -46,11 +50,12 @@ class VideoIndex:
         model, self._root = self.captioner.model, self.folder.resolve()
         if model.config.model_type != VideoCaptioningConfig.model_type:
             raise ValueError(f"{model.name_or_path} is a video LLM. Search needs the bundled model or one like it.")
-        model_name = fingerprint(model)
-        key = hashlib.sha256(os.fsencode(f"{INDEX_VERSION} {model_name} {self._root}")).hexdigest()[:16]
-        self.path = Path(path).expanduser() if path else INDEX_FOLDER / f"{key}.sqlite"
-        self.store = IndexStore(self.path, self._root, model_name)
-        self._loaded: tuple[bytes, Catalogue] | None = None
+        encoder = encoder_fingerprint(model)
+        earlier_names = (fingerprint(model), *FIRST_RELEASE_NAMES.get(encoder, ()))
+        self.path = Path(path).expanduser() if path else _default_path(self._root, encoder, earlier_names)
+        self.store = IndexStore(self.path, self._root, encoder, earlier_names)
+        self.left_out = LeftOut()
+        self._loaded: tuple[str | None, Catalogue] | None = None
 
     def update(self, progress: Callable[[list[str]], Iterable[str]] = iter) -> dict[str, str]:
         """Index the videos that are new or changed, and forget those that are gone.
@@ -62,7 +67,8 @@ class VideoIndex:
             The error for each file that cannot be read. The other files are indexed all the same.
         """
         known, prefix_length = self.store.files(), len(os.path.join(self._root, ""))  # noqa: PTH118
-        stamps = {video[prefix_length:]: file_stamp(video) for video in find_videos(self._root)}
+        self.left_out = LeftOut()
+        stamps = {video[prefix_length:]: file_stamp(video) for video in find_videos(self._root, self.left_out)}
         stale = [
             name for name, stamp in stamps.items() if not (stamp and name in known and known[name].stamp == stamp)
         ]
@@ -71,9 +77,7 @@ class VideoIndex:
         self.store.remove(outdated)
         for name in progress(stale):
             known[name] = self._index(name)
-        # Moments cost far more to make than to keep, and a drive that is away may come back.
-        if (outdated or stale) and stamps and all(known[name].content for name in stamps):
-            self.store.drop_unused()
+        self.store.drop_unused()  # only now, because a file that is gone may have turned up under another name
         return {str(self.folder / name): error for name in stamps if (error := known[name].error)}
 
     def search(self, query: str, top_k: int = 10, moments_per_file: int = 1) -> list[dict[str, Any]]:
@@ -121,9 +125,10 @@ class VideoIndex:
         return record
 
     def _catalogue(self) -> Catalogue:
-        revision = self.store.revision()
-        if self._loaded is None or self._loaded[0] != revision:
-            self._loaded = revision, self.store.catalogue()
+        # Only SQLite may open the file: closing any other descriptor would drop this process's locks on it.
+        stamp = file_stamp(self.path)
+        if stamp is None or self._loaded is None or self._loaded[0] != stamp:
+            self._loaded = stamp, self.store.catalogue()
         return self._loaded[1]
 
     @cached_property
@@ -132,19 +137,24 @@ class VideoIndex:
 
 
 def check_query(query: str) -> None:
+    """Raise ValueError unless the query has some text."""
     if not isinstance(query, str) or not query.strip():
         raise ValueError(f"The query must be some text, not {query!r}.")
 
 
-def file_stamp(path: str | Path) -> str | None:
-    """What shows that a file is unchanged, or None if nothing does. Copying tools restore mtime, but not ctime."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (this runs for every file before every query)
-    except OSError:
-        return None
-    if abs(time.time() - status.st_ctime) < SETTLING_SECONDS:
-        return None
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+def _default_path(folder: Path, encoder: str, earlier_names: Sequence[str]) -> Path:
+    """The folder's index in the cache. One that lies there under an earlier name is moved to its new place."""
+    path, *earlier_paths = (
+        INDEX_FOLDER / f"{hashlib.sha256(os.fsencode(f'{INDEX_VERSION} {name} {folder}')).hexdigest()[:16]}.sqlite"
+        for name in (encoder, *earlier_names)
+    )
+    if path.exists():  # Another model with this encoder came first. The model's own index has its own captions.
+        return earlier_paths[0] if earlier_paths[0].exists() else path
+    if earlier := next(filter(Path.exists, earlier_paths), None):
+        IndexStore(earlier, folder, encoder, earlier_names)  # rolls back a killed write, whose journal has its name
+        with suppress(OSError):  # the cache is read-only, or another process has just moved it
+            earlier.rename(path)
+    return earlier if earlier and not path.exists() else path
 
 
 def _content_hash(path: Path) -> bytes:

@@ -27,6 +27,7 @@ MAX_MOMENT_SECONDS = 30
 
 
 def skim(model: VideoCaptioningModel, processor: VideoCaptioningProcessor, video: OpenedVideo) -> Scan:
+    """A scan that encodes only as many frames as an index needs."""
     return scan(model, processor, video, max_frames=max(math.ceil(video.duration / SECONDS_PER_FRAME), MIN_FRAMES))
 
 

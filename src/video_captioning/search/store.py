@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -55,17 +55,21 @@ class Catalogue:
 
 
 class IndexStore:
-    """The index of one folder by one model."""
+    """The index of one folder by one encoder.
 
-    def __init__(self, path: Path, folder: Path, model: str) -> None:
-        self.path = path
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch(mode=0o600)  # captions tell what the videos show
+    Args:
+        earlier_names: Other names under which the same encoder's vectors may have been stored.
+    """
+
+    def __init__(self, path: Path, folder: Path, encoder: str, earlier_names: Collection[str] = ()) -> None:
+        self.path, is_new = path, not path.exists()
+        path.parent.mkdir(parents=True, exist_ok=True)
         with self._transaction() as database:
+            if is_new:
+                path.chmod(0o600)  # captions tell what the videos show
             if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                _create(database, folder, model)
-            self._check(database, folder, model)
+                _create(database, folder, encoder)
+            self._check(database, folder, encoder, earlier_names)
 
     def files(self) -> dict[str, FileRecord]:
         # Another process may have dropped a file's moments just before its record was added.
@@ -94,11 +98,6 @@ class IndexStore:
                 end += len(blob)
         return Catalogue(names, cues, np.array(starts), np.frombuffer(vectors, "<f2"))
 
-    def revision(self) -> bytes:
-        """SQLite's file change counter, which every write by any process raises."""
-        with self.path.open("rb") as file:
-            return file.read(28)[24:]
-
     def has_moments(self, content: bytes) -> bool:
         with self._transaction() as database:
             return bool(database.execute("SELECT 1 FROM moments WHERE content = ?", (content,)).fetchone())
@@ -118,31 +117,34 @@ class IndexStore:
             database.executemany("DELETE FROM files WHERE name = ?", [(os.fsencode(name),) for name in names])
 
     def drop_unused(self) -> None:
+        """Erase the moments that belong to no file."""
         with self._transaction() as database:
-            database.execute("PRAGMA secure_delete = ON")
             used = "SELECT content FROM files WHERE content NOT NULL"
             unused = database.execute(f"SELECT content FROM moments EXCEPT {used}").fetchall()
             database.executemany("DELETE FROM moments WHERE content = ?", unused)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        """Each has its own connection, so threads can share a store and nothing stays open."""
+        """A connection for one transaction, so that threads can share a store and nothing stays open."""
         try:
             with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
+                database.execute("PRAGMA secure_delete = ON")
                 yield database
         except sqlite3.Error as error:
             raise OSError(f"Cannot use the index {self.path}: {error}.") from error
 
-    def _check(self, database: sqlite3.Connection, folder: Path, model: str) -> None:
+    def _check(self, database: sqlite3.Connection, folder: Path, encoder: str, earlier_names: Collection[str]) -> None:
         advice = "Delete it to build it again, or choose another file."
         if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
             raise ValueError(f"{self.path} is not a search index. Choose another file.")
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version != INDEX_VERSION:
             raise ValueError(f"{self.path} has index format {version}; this release reads {INDEX_VERSION}. {advice}")
-        own_folder, own_model = database.execute("SELECT folder, model FROM about").fetchone()
-        if own_model != model:
-            raise ValueError(f"{self.path} was built with {own_model}, not with {model}. {advice}")
+        own_folder, own_encoder = database.execute("SELECT folder, model FROM about").fetchone()
+        if own_encoder not in (encoder, *earlier_names):
+            raise ValueError(f"{self.path} was built with {own_encoder}, not with {encoder}. {advice}")
+        if own_encoder != encoder and os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK):
+            database.execute("UPDATE about SET model = ?", (encoder,))
         if own_folder != os.fsencode(folder):
             if Path(os.fsdecode(own_folder)).exists():
                 raise ValueError(f"{self.path} is the index of {os.fsdecode(own_folder)}. Choose another file.")
@@ -151,10 +153,10 @@ class IndexStore:
             database.execute("UPDATE about SET folder = ?", (os.fsencode(folder),))
 
 
-def _create(database: sqlite3.Connection, folder: Path, model: str) -> None:
+def _create(database: sqlite3.Connection, folder: Path, encoder: str) -> None:
     database.execute("BEGIN IMMEDIATE")
     if database.execute("SELECT 1 FROM sqlite_master").fetchone():  # another process came first
         return
     for statement in (f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {INDEX_VERSION}", *_TABLES):
         database.execute(statement)
-    database.execute("INSERT INTO about VALUES (?, ?)", (os.fsencode(folder), model))
+    database.execute("INSERT INTO about VALUES (?, ?)", (os.fsencode(folder), encoder))

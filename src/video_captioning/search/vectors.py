@@ -23,14 +23,14 @@ HUB_WORDS = 100
 
 @torch.no_grad()
 def moment_vectors(tagger: ConceptTagger, scanned: Scan, spans: Sequence[Span]) -> np.ndarray:
-    """(spans, size + 1)."""
+    """A vector for each span and what surrounds it, as (spans, size + 1)."""
     contexts = [(start - CONTEXT_SECONDS, end + CONTEXT_SECONDS) for start, end in spans]
     embeds = normalize(torch.stack([scanned.mean(*span) for span in (*spans, *contexts)]), dim=-1)
     return _searchable(tagger, embeds).unflatten(0, (2, -1)).mean(dim=0).cpu().numpy()
 
 
 def query_vector(embed: Tensor, text_mean: Tensor) -> np.ndarray:
-    """(size + 1,), from the text tower's embedding."""
+    """The vector of a query, (size + 1,), from the text tower's embedding."""
     return pad(center(embed, text_mean).float(), (0, 1), value=1.0).cpu().numpy()
 
 

@@ -11,7 +11,8 @@ from ..annotations.files import find_video_files
 from ..annotations.splits import ids_in_split
 from ..annotations.timed import TimedAnnotation, read_timed_annotations
 from ..reader import VideoError, open_video
-from ..reader.folders import find_videos, subtitles_beside
+from ..reader.companions import subtitles_beside
+from ..reader.folders import find_videos
 from ..speech import Transcriber
 from ..text.cues import Cue
 from ..text.subtitles import read_subtitles
