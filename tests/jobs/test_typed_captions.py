@@ -50,6 +50,14 @@ def test_a_typed_last_row_needs_no_line_feed(run, folder, row):
     assert [len(captions) for captions in read_captions(table).values()] == [1, 1, 1]
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_typed_json_rows_stay_with_any_line_end(run, folder, line_end):
+    rows = [json.dumps({"file_name": "1.mp4", "text": text}) for text in ("One.", "Two.")]
+    (table := folder / "out.jsonl").write_bytes(line_end.join(rows).encode())
+    assert run(folder, "--output", table, "--overwrite") == 0
+    assert read_captions(table) == {"1.mp4": ["One.", "Two."], "2.mp4": [GREEN], "3.mp4": [BLUE]}
+
+
 def test_an_unreadable_last_line_is_set_aside(run, folder, capsys):
     (table := folder / "out.jsonl").write_text(line := '{"file_name": "1.mp4", "caption": "Mine}')
     assert run(folder, "--output", table) == 0

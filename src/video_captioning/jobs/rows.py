@@ -94,7 +94,8 @@ class RowFile:
     def read(self, appended: Iterable[Row] = ()) -> Contents:
         """The file's contents. A last line that is only the start of one of the `appended` rows is dropped."""
         content, fragment = self.path.read_bytes() if self.path.exists() else b"", ""
-        if last_line := content.rpartition(b"\n")[2]:  # It is judged as bytes, since it may end within a character.
+        last_line = content.rpartition(b"\n")[2].rpartition(b"\r")[2]
+        if last_line:  # It is judged as bytes, since it may end within a character.
             header = self._own_header()
             lines = (_encoded(self._line(row, header)) for row in appended)
             is_ours = any(line != last_line and line.startswith(last_line) for line in lines)

@@ -63,5 +63,5 @@ def _as_json(value: Any) -> str:
 def _hash(weights: Iterable[Tensor], text: str = "") -> str:
     digest = hashlib.sha256(text.encode(errors="backslashreplace"))
     for weight in weights:
-        digest.update(weight.cpu().flatten().view(torch.uint8).numpy())
+        digest.update(weight.cpu().flatten().view(torch.uint8).numpy().data)
     return digest.hexdigest()[:8]
