@@ -34,7 +34,7 @@ def main() -> None:
     model = fast_model(VideoCaptioningModel.from_pretrained(args.model, dtype=torch.float32))
     processor = VideoCaptioningProcessor.from_pretrained(args.model)
     size, count = len(model.image_mean), len(said) + 1
-    empty = EncodedFrames(torch.zeros(1, size), torch.zeros(1, 0, size))
+    empty = EncodedFrames.of(torch.zeros(1, size))
     written = CaptionWriter(model, processor).write(
         [empty] * count, DecodingPolicy.resolve(model, args.style), ["", *said]
     )

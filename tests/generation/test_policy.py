@@ -22,7 +22,7 @@ def resolve(style="detailed", has_checker=True, defaults=None, follows_triplet=F
     [
         ({}, 16, 1, True),
         ({"repetition_penalty": 1.2}, 16, 1, True),
-        ({"num_return_sequences": 5}, 20, 1, True),
+        ({"num_return_sequences": 5}, 0, 20, True),
         ({"generation_config": GenerationConfig(max_new_tokens=9)}, 16, 1, True),
         ({"num_beams": 5}, 0, 5, True),
         ({"generation_config": GenerationConfig(num_beams=2)}, 0, 2, True),

@@ -11,8 +11,7 @@ from ..limits import check_count
 from ..modeling_video_captioning import VideoCaptioningModel
 from ..tokens import DEFAULT_STYLE
 
-# Each caption that is asked for is chosen from this many.
-CHOICES_PER_CAPTION = 4
+BEAMS_PER_CAPTION = 4
 # The values at which an option of `generate` does nothing.
 NEUTRAL_OPTIONS = {
     **dict.fromkeys(("repetition_penalty", "encoder_repetition_penalty", "length_penalty", "temperature"), 1.0),
@@ -56,19 +55,18 @@ class DecodingPolicy:
     ) -> Self:
         """The policy for a style and the caller's options of `generate`.
 
-        The detailed style draws candidates and checks them. A caller who gives `num_beams` has the beams checked
-        instead, and one who samples or says how to rank by length gets what `generate` finds. A triplet says what
-        to name, seen or not, so it is neither checked nor steered.
+        The detailed style draws candidates and checks them. With `num_beams`, or for several captions, which draws
+        might not give, it checks beams. A caller who samples, or says how to rank by length, gets what `generate`
+        finds. A triplet says what to name, seen or not, so it is neither checked nor steered.
         """
         config, defaults = model.config, model.generation_config
-        given = effective_options(options, defaults)
-        resolved, num_captions = search_options(given, defaults)
+        resolved, num_captions = search_options(options, defaults)
         settings = defaults.to_diff_dict() | resolved
         is_ranked_by_caller = settings.get("do_sample") or settings.get("length_penalty") not in (None, 1.0)
         checks = style == "detailed" and config.has_checker and not (follows_triplet or is_ranked_by_caller)
         num_beams, num_draws = settings.get("num_beams") or 1, 0
-        if checks and "num_beams" not in given:
-            num_beams, num_draws = 1, max(config.num_candidates, CHOICES_PER_CAPTION * num_captions)
+        if checks and "num_beams" not in resolved:
+            num_beams, num_draws = 1, config.num_candidates
             resolved |= {"do_sample": True, "top_k": 0, "num_beams": 1, "num_return_sequences": num_draws}
         elif checks:
             resolved["num_return_sequences"] = max(num_beams, num_captions)
@@ -76,7 +74,7 @@ class DecodingPolicy:
         return cls(style, MappingProxyType(resolved), num_captions, num_beams, num_draws, checks, steers)
 
 
-def effective_options(options: Mapping[str, Any], defaults: GenerationConfig) -> dict[str, Any]:
+def _effective_options(options: Mapping[str, Any], defaults: GenerationConfig) -> dict[str, Any]:
     """The options of `generate` with those of a `generation_config` among them, less any that change nothing."""
     config = options.get("generation_config")
     merged = (config.to_diff_dict() if config else {}) | dict(options)
@@ -91,7 +89,7 @@ def effective_options(options: Mapping[str, Any], defaults: GenerationConfig) ->
 
 def search_options(options: Mapping[str, Any], defaults: GenerationConfig) -> tuple[dict[str, Any], int]:
     """The options for `generate` of any model, and how many of its captions to keep for each video."""
-    options = effective_options(options, defaults) | {"return_dict_in_generate": False}
+    options = _effective_options(options, defaults) | {"return_dict_in_generate": False}
     wanted = options.get("num_return_sequences", defaults.num_return_sequences or 1)
     check_count("num_return_sequences", wanted)
     if "max_length" in options:
@@ -99,5 +97,5 @@ def search_options(options: Mapping[str, Any], defaults: GenerationConfig) -> tu
     if options.get("do_sample", defaults.do_sample):
         options.setdefault("num_beams", 1)  # sampling inside beams gives nearly the same caption every time
     elif wanted > 1:
-        options["num_return_sequences"] = max(wanted, options.setdefault("num_beams", CHOICES_PER_CAPTION * wanted))
+        options["num_return_sequences"] = max(wanted, options.setdefault("num_beams", BEAMS_PER_CAPTION * wanted))
     return options, wanted

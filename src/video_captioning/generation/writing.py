@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -35,8 +36,18 @@ class CaptionWriter:
     def __init__(self, model: VideoCaptioningModel, processor: VideoCaptioningProcessor) -> None:
         self.model, self.processor = model, processor
 
-    @torch.no_grad()
     def write(
+        self, videos: Sequence[EncodedFrames], policy: DecodingPolicy, *args: Any, **kwargs: Any
+    ) -> list[list[Caption]]:
+        """For each video, its best caption and then any that differ most from it. The arguments are `rank`'s."""
+        results = []
+        for candidates in self.rank(videos, policy, *args, **kwargs):
+            texts = [caption.text for caption in candidates]
+            results.append([candidates[index] for index in choose_different(texts, policy.num_captions)])
+        return results
+
+    @torch.no_grad()
+    def rank(
         self,
         videos: Sequence[EncodedFrames],
         policy: DecodingPolicy,
@@ -45,7 +56,7 @@ class CaptionWriter:
         features: VideoFeatures | None = None,
         preceding_ids: Sequence[int] = (),
     ) -> list[list[Caption]]:
-        """For each video, its captions, best first.
+        """For each video, all of its candidates, best first.
 
         Args:
             speech: What is said in each video, or "".
@@ -68,7 +79,7 @@ class CaptionWriter:
             rules = self._rules(length, policy, None if bias is None else bias[rows], [spoken[row] for row in rows])
             sequences, confidence = self._generate(input_ids, features.select(rows), policy, rules)
             for row, candidates, scores in zip(rows, sequences, confidence, strict=True):
-                results[row] = self._choose(candidates, scores, videos[row], policy)
+                results[row] = self._ranked(candidates, scores, videos[row], policy)
         return [results[row] for row in range(len(videos))]
 
     def _rules(
@@ -95,7 +106,7 @@ class CaptionWriter:
         output = self.model.generate_with_confidence(input_ids, features, attention_mask=mask, **options)
         return output.sequences[:, input_ids.shape[1] :].unflatten(0, shape), output.confidence.view(shape)
 
-    def _choose(
+    def _ranked(
         self, candidates: Tensor, confidence: Tensor, video: EncodedFrames, policy: DecodingPolicy
     ) -> list[Caption]:
         config = self.model.config
@@ -106,7 +117,7 @@ class CaptionWriter:
             fit = self.model.checker(token_ids).fit(video.pooled())
             merit = config.checker_weight * fit + confidence.log()
             captions = [captions[index] for index in merit.argsort(descending=True, stable=True)]
-        return [captions[index] for index in choose_different([item.text for item in captions], policy.num_captions)]
+        return captions
 
     @cached_property
     def _steering(self) -> Steering:

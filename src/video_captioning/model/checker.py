@@ -12,6 +12,8 @@ from .features import pad_frames
 
 MAX_TOKENS = 40
 HEAD_SIZE = 64
+# A rare token gets few updates, so each must move it further than it moves the layers.
+TOKEN_SCALE = 4.0
 # Captions of like length are read together, so that little is spent on padding.
 CAPTIONS_AT_ONCE = 96
 
@@ -69,7 +71,7 @@ class CaptionChecker(nn.Module):
         padded = pad_frames([torch.tensor(ids[:MAX_TOKENS]) for ids in captions])
         token_ids, present = (values.to(self.row_of_token.device) for values in padded)
         is_repeat = (token_ids[:, :, None] == token_ids[:, None]).tril(-1).any(dim=-1)
-        states = self.tokens(self.row_of_token[token_ids]) + self.repeats(is_repeat.long())
+        states = TOKEN_SCALE * self.tokens(self.row_of_token[token_ids]) + self.repeats(is_repeat.long())
         states = states + self.positions.weight[: token_ids.shape[1]]  # (captions, tokens, size)
         for layer in self.layers:
             states = layer(states, src_key_padding_mask=~present)

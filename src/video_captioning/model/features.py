@@ -18,6 +18,11 @@ class EncodedFrames:
     regions: Tensor  # (frames, grid * grid, size), or (frames, 0, size) where they are unknown
     patches: Tensor | None = None  # (frames, patches, size): the last hidden states, row by row
 
+    @staticmethod
+    def of(frames: Tensor, regions: Tensor | None = None) -> "EncodedFrames":
+        """From embeddings, which have no regions if they were computed elsewhere."""
+        return EncodedFrames(frames, frames[:, None][:, :0] if regions is None else regions)
+
     def __len__(self) -> int:
         return len(self.frames)
 

@@ -50,6 +50,7 @@ class TimelineSampler:
         assert group.timeline is not None
         self.group, self.timeline, self.sampling, self.rng = group, group.timeline, sampling, rng
         self.cues = self.timeline.events or self.timeline.speech
+        style = "concise" if style == "consensus" else style
         self.style = STYLES[rng.integers(len(STYLES))] if style == "auto" else style
         self.speech = self.timeline.speech if self.timeline.events and rng.random() >= SPEECH_DROP_RATE else []
         self.regions: Tensor | None = None

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..model.features import EncodedFrames, center
+from ..model.features import center
 from ..modeling_video_captioning import VideoCaptioningModel
 from .cache import FeatureCache
 from .groups import Group
@@ -35,11 +35,6 @@ class Example:
     references: Sequence[str]  # every caption of the video
     speech: str = ""
 
-    def encoded(self) -> EncodedFrames:
-        """The frames as the writer takes them. Embeddings that were computed elsewhere have no regions."""
-        none = self.frame_embeds[:, None][:, :0]
-        return EncodedFrames(self.frame_embeds, none if self.region_embeds is None else self.region_embeds)
-
 
 @dataclass(frozen=True)
 class EventSequence:
@@ -58,8 +53,13 @@ class CenteredFeatures:
         self.image_mean, self.text_mean = model.image_mean.cpu(), model.text_mean.cpu()
 
     def video(self, key: bytes) -> tuple[Tensor, Tensor | None]:
+        """A video's frames, and their regions if the cache has them."""
         embeds = {name: center(torch.tensor(array), self.image_mean) for name, array in self.cache[key].items()}
         return embeds["frames"], embeds.get("regions")
+
+    def frames(self, key: bytes) -> Tensor:
+        """A video's frames without their regions."""
+        return center(torch.tensor(self.cache[key]["frames"]), self.image_mean)
 
     def stand_in(self, keys: Sequence[bytes]) -> Tensor:
         """One frame made of sentences."""

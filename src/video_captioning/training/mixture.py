@@ -1,6 +1,7 @@
 """Drawing training examples from a mixture of sources."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -64,9 +65,7 @@ class Mixture(Dataset):
         return self.length
 
     def __getitem__(self, index: int) -> Example | EventSequence:
-        rng = np.random.default_rng([self.seed, index])
-        corpus = self.corpora[rng.choice(len(self.corpora), p=self.probabilities)]
-        number = int(rng.integers(len(corpus.groups)))
+        corpus, number, rng = self.draw_group(index)
         if (group := corpus.groups[number]).timeline:
             return TimelineSampler(group, corpus.style, self.features, self.sampling, rng).draw()
         if self.sampling.joined_rate and rng.random() < self.sampling.joined_rate:
@@ -76,6 +75,12 @@ class Mixture(Dataset):
         if rng.random() < self.sampling.empty_video_rate:
             return replace(example, frame_embeds=self.features.empty(), region_embeds=None)
         return example
+
+    def draw_group(self, index: int) -> tuple[Corpus, int, np.random.Generator]:
+        """The corpus and the number of the group for an example, and the generator for its other choices."""
+        rng = np.random.default_rng([self.seed, index])
+        corpus = self.corpora[rng.choice(len(self.corpora), p=self.probabilities)]
+        return corpus, int(rng.integers(len(corpus.groups))), rng
 
     def skills(self) -> set[str]:
         """What the decoder learns from these examples, beside captioning."""
@@ -100,7 +105,26 @@ class Mixture(Dataset):
             Target(style, group.captions[position], self._triplet(group, position, rng)) for style, position in chosen
         ]
         speaks = self.sampling.speech_rate and rng.random() < self.sampling.speech_rate
-        return Example(frames, regions, targets, group.captions, self._speech(group, positions, rng) if speaks else "")
+        example = Example(
+            frames, regions, targets, group.captions, self._speech(group, positions, rng) if speaks else ""
+        )
+        is_reversible = len(frames) > 1 and group.video_key and self._opposite(group.captions[0]) != group.captions[0]
+        return self._backwards(example) if is_reversible and rng.random() < 0.5 else example
+
+    def _backwards(self, example: Example) -> Example:
+        return replace(
+            example,
+            frame_embeds=example.frame_embeds.flip(0),
+            region_embeds=None if example.region_embeds is None else example.region_embeds.flip(0),
+            targets=[target._replace(text=self._opposite(target.text)) for target in example.targets],
+            references=list(map(self._opposite, example.references)),
+        )
+
+    def _opposite(self, caption: str) -> str:
+        """The caption of the same clip played backwards."""
+        swaps = {one: other for pair in self.sampling.opposites for one, other in (pair, pair[::-1])}
+        phrases = rf"\b(?:{'|'.join(map(re.escape, swaps))})\b"
+        return re.sub(phrases, lambda phrase: swaps[phrase[0]], caption) if swaps else caption
 
     def _choose_targets(
         self, corpus: Corpus, number: int, count: int, rng: np.random.Generator
@@ -145,16 +169,19 @@ def style_pools(
     """The indices of the captions that teach each style.
 
     `concise` learns from the captions most like the others, and `detailed` from those that say most that is true.
+    The style "consensus" teaches `concise` alone.
     """
     everything = list(range(len(captions)))
-    if style != "auto":
+    if style not in ("auto", "consensus"):
         return {style: everything}
     if len(captions) < MIN_CAPTIONS_TO_RANK:
-        return dict.fromkeys(STYLES, everything)
-    consensus, information = judge.cider.consensus(captions), judge.information(captions, captions, own=True)
+        return dict.fromkeys(STYLES if style == "auto" else ["concise"], everything)
+    consensus, count = judge.cider.consensus(captions), max(math.ceil(share * len(captions)), 2)
     by_consensus = sorted(everything, key=lambda index: -consensus[index])
+    if style == "consensus":
+        return {"concise": by_consensus[:count]}
+    information = judge.information(captions, captions, own=True)
     reliable = by_consensus[: math.ceil(RELIABLE_SHARE * len(captions))]
-    count = max(math.ceil(share * len(captions)), 2)
     return {
         "detailed": sorted(reliable, key=lambda index: -information[index])[:count],
         "concise": by_consensus[:count],

@@ -112,17 +112,14 @@ def add_skills(model: VideoCaptioningModel, skills: set[str]) -> None:
     model.config.skills = sorted(skills.union(model.config.skills))
 
 
-def extend_output_head(
-    model: VideoCaptioningModel, processor: VideoCaptioningProcessor, groups: Sequence[Group], min_count: int
-) -> None:
-    """Let the model say every token that the captions use at least `min_count` times."""
+def count_tokens(processor: VideoCaptioningProcessor, groups: Sequence[Group]) -> Counter[int]:
+    """How often the captions use each token."""
     captions = [caption for group in groups for caption in group.captions]
     counts: Counter[int] = Counter()
     for start in range(0, len(captions), CAPTIONS_PER_BATCH):
         for ids in processor.target_ids(captions[start : start + CAPTIONS_PER_BATCH]):
             counts.update(ids)
-    common = [token for token, count in counts.items() if count >= min_count]
-    model.vocabulary.speakable[common] = True
+    return counts
 
 
 def _unit_embeds(cache: FeatureCache, keys: Sequence[bytes]) -> Tensor:

@@ -12,6 +12,8 @@ from ..model.features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
 from .auxiliary import Distillation, Reconstructor
+from .choices import CheckerChoices
+from .packing import Packer
 from .recipe import Objective
 from .self_critical import SelfCritical
 
@@ -19,7 +21,9 @@ from .self_critical import SelfCritical
 class TrainingObjective(nn.Module):
     """The model with its training-only heads. Takes a batch from `Packer`."""
 
-    def __init__(self, captioner: VideoCaptioningModel, weights: Objective, self_critical: SelfCritical) -> None:
+    def __init__(
+        self, captioner: VideoCaptioningModel, weights: Objective, packer: Packer, self_critical: SelfCritical
+    ) -> None:
         super().__init__()
         self.captioner, self.weights, self.self_critical = captioner, weights, self_critical
         captioner.freeze_backbones()
@@ -28,7 +32,11 @@ class TrainingObjective(nn.Module):
         captioner.tagger.requires_grad_(weights.concepts > 0)
         if captioner.config.use_boundary_head:
             captioner.boundaries.requires_grad_(weights.boundaries > 0)
+        if captioner.config.has_checker:
+            captioner.checker.requires_grad_(False)
         self.heads = nn.ModuleDict()
+        if weights.choices:
+            self.choices = CheckerChoices(captioner, packer, weights)
         if weights.distillation:
             self.heads["distillation"] = Distillation(captioner.config, weights.teacher, weights.distillation_loss)
         if weights.reconstruction:
@@ -64,6 +72,8 @@ class TrainingObjective(nn.Module):
                 losses |= {"captions": output.loss, **self._head_losses(output.last_hidden_state, features, text)}
                 if len(times):
                     losses["times"] = self._time_loss(output.last_hidden_state, sequences, times)
+            if self.weights.choices:
+                losses["choices"] = self.choices(video, features, styles)
             if self.weights.self_critical:
                 losses["self_critical"] = self.self_critical(self.captioner, video, features, styles, references)
         return {"loss": torch.stack([getattr(self.weights, name) * loss for name, loss in losses.items()]).sum()}

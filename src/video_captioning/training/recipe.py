@@ -36,8 +36,9 @@ class Source(Section):
     name: str | None = None  # a Hub dataset's configuration
     split: str = "train"
     where: dict[str, list[str]] = {}  # keep the rows whose column has one of these values
-    style: Literal["auto", "detailed", "concise", "plain"] = "auto"
+    style: Literal["auto", "consensus", "detailed", "concise", "plain"] = "auto"
     crowd_text: bool = False  # repair spelling and case, and drop coarse sentences
+    curate: bool = False  # replace people's names and, for the detailed style, keep only confirmed sentences
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the videos, for few-shot training
     videos: str | None = None  # the folder with the videos of a timeline file
     narrated: bool = False  # learn from speech: the subtitles beside each video, or else Whisper's transcript
@@ -56,6 +57,8 @@ class Objective(Section):
     distilled_captions: PositiveInt = 8  # in each batch; the teacher costs as much for a word as training on it
     teacher: str = "openai-community/gpt2"
     reconstruction: NonNegativeFloat = 0.0
+    checker: NonNegativeFloat = 0.0
+    choices: NonNegativeFloat = 0.0
     self_critical: NonNegativeFloat = 0.0
     samples_per_video: Annotated[int, Field(ge=2)] = 5
     max_sample_tokens: PositiveInt = 20  # a whole batch waits for its longest sample
@@ -69,9 +72,12 @@ class Objective(Section):
 
     @model_validator(mode="after")
     def _check_losses(self) -> Self:
-        if not self.captions and (self.distillation or self.reconstruction):
-            raise ValueError("distillation and reconstruction need the captions loss")
-        if not (self.uses_decoder or self.concepts or self.boundaries):
+        if not self.captions and (self.distillation or self.reconstruction or self.choices):
+            raise ValueError("distillation, reconstruction and choices need the captions loss")
+        trains_the_rest = self.uses_decoder or self.concepts or self.boundaries
+        if self.checker and trains_the_rest:
+            raise ValueError("the checker trains in a stage of its own, with captions: 0")
+        if not (self.checker or trains_the_rest):
             raise ValueError("every loss has the weight 0")
         return self
 
@@ -88,6 +94,7 @@ class Sampling(Section):
     speech_rate: Share = 0.0  # of the clips, given other captions and unrelated talk as their speech
     triplet_rate: Share = 0.8  # of the captions that have a triplet, prompted with it
     chosen_share: Share = 0.35  # of a video's captions, that teach each style
+    opposites: list[tuple[str, str]] = []  # phrases that swap when a clip is played backwards
 
 
 class Stage(Section):

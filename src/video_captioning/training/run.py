@@ -18,12 +18,14 @@ from ..modeling_video_captioning import VideoCaptioningModel
 from ..processing_video_captioning import VideoCaptioningProcessor
 from .cache import FeatureCache, digest
 from .card import write_card
+from .checking import CheckerCollator, CheckerExamples, CheckerObjective, add_checker
+from .curation import curate
 from .embedding import Embedder
 from .examples import CenteredFeatures, Example, validation_examples
 from .groups import Group, fingerprint_text
 from .judge import CaptionJudge
 from .mixture import Corpus, Mixture
-from .new_model import add_boundary_head, add_skills, build_model, extend_output_head, fit_tables
+from .new_model import add_boundary_head, add_skills, build_model, count_tokens, fit_tables
 from .objective import TrainingObjective
 from .packing import Packer
 from .recipe import Recipe, Stage
@@ -71,6 +73,8 @@ def train(recipe: Recipe) -> Path:
     corpora = {}
     for name, source in recipe.sources.items():
         groups = load_groups(source, recipe.data_dir, embedder, recipe.timeline_frames)
+        if source.curate and not (groups := curate(groups, source.style, embedder)):
+            raise ValueError(f"{source.path}: no caption is left once it is curated.")
         corpora[name] = Corpus(groups, source.style, CaptionJudge([group.captions for group in groups]))
         videos, captions = sum(bool(group.video_key) for group in groups), sum(len(group.captions) for group in groups)
         logger.info("%s: %d captions, %s", name, captions, f"{videos} videos" if videos else "text only")
@@ -78,9 +82,13 @@ def train(recipe: Recipe) -> Path:
     groups = [group for corpus in corpora.values() for group in corpus.groups]
     if not recipe.init_from:
         fit_tables(model, embedder, groups)
-    extend_output_head(model, processor, groups, recipe.min_token_count)
+    token_counts = count_tokens(processor, groups)
+    model.vocabulary.speakable[[token for token, count in token_counts.items() if count >= recipe.min_token_count]] = (
+        True
+    )
     if recipe.unsaid_words:
         model.vocabulary.speakable[[ids[0] for ids in processor.word_ids(recipe.unsaid_words)]] = False
+    speakable = model.vocabulary.speakable.clone()
 
     features = CenteredFeatures(embedder.cache, model)
     validation = validation_examples(held_out, features)
@@ -94,9 +102,13 @@ def train(recipe: Recipe) -> Path:
             claim_folder(recipe.output_dir / name, {**record, "settings": settings})
         seed = recipe.seed * len(recipe.stages) + number
         mixture = Mixture(corpora, features, stage, seed, _example_count(arguments[name]))
+        set_seed(arguments[name].seed)
+        if stage.objective.checker and not model.config.has_checker:
+            add_checker(model, token_counts, recipe.min_token_count)
         histories[name] = _train_stage(model, processor, stage, arguments[name], mixture, validation)
         record["earlier stages"] = [*record.get("earlier stages", []), [settings, arguments[name].max_steps]]
 
+    model.vocabulary.speakable.copy_(speakable)  # a stage that was done already has loaded its own
     folder = recipe.output_dir / "model"
     if embedder.state.is_main_process:
         model.save_pretrained(folder, half=not model.config.self_contained)
@@ -115,7 +127,7 @@ def _load_model(name: str) -> tuple[VideoCaptioningModel, VideoCaptioningProcess
 
 
 def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
-    settings = recipe.stages[name].trainer
+    settings, objective = recipe.stages[name].trainer, recipe.stages[name].objective
     if unknown := settings.keys() - {field.name for field in dataclasses.fields(TrainingArguments)}:
         raise ValueError(f"Stage {name} has unknown trainer settings: {', '.join(sorted(unknown))}.")
     for key, reason in UNSUPPORTED_ARGUMENTS.items():
@@ -126,10 +138,10 @@ def _training_arguments(recipe: Recipe, name: str) -> TrainingArguments:
     on_cpu = settings.get("use_cpu") or not torch.accelerator.is_available()
     defaults = {
         "seed": recipe.seed,
-        "eval_strategy": "steps" if recipe.validation else "no",
+        "eval_strategy": "steps" if recipe.validation and not objective.checker else "no",
         "use_cpu": on_cpu,
         "dataloader_pin_memory": not on_cpu,
-        "bf16": _has_fast_bfloat16(on_cpu) and recipe.stages[name].objective.uses_decoder,
+        "bf16": _has_fast_bfloat16(on_cpu) and (objective.uses_decoder or bool(objective.checker)),
     }
     required = {
         "output_dir": str(recipe.output_dir / name),
@@ -165,21 +177,11 @@ def _train_stage(
     validation: Sequence[Example],
 ) -> list[dict[str, float]]:
     """Train one stage, or load its result, and return its log."""
-    set_seed(arguments.seed)
     AcceleratorState._reset_state()  # or accelerate would refuse a precision other than the first stage's
     add_skills(model, mixture.skills())
     if stage.objective.boundaries:
         add_boundary_head(model)
-    judge = CaptionJudge([group.captions for corpus in mixture.corpora for group in corpus.groups])
-    packer = Packer(model, processor)
-    self_critical = SelfCritical(model, packer, judge, stage.objective, arguments.device)
-    trainer = CaptionTrainer(
-        TrainingObjective(model, stage.objective, self_critical),
-        arguments,
-        data_collator=packer,
-        train_dataset=mixture,
-        eval_dataset=validation or None,
-    )
+    trainer = _build_trainer(model, processor, stage, arguments, mixture, validation)
     checkpoint = last_checkpoint(Path(arguments.output_dir))
     steps_done = int(checkpoint.name.removeprefix("checkpoint-")) if checkpoint else 0
     if steps_done > arguments.max_steps:
@@ -191,6 +193,24 @@ def _train_stage(
     best = state.best_model_checkpoint
     trainer._load_from_checkpoint(best if best and arguments.load_best_model_at_end else str(checkpoint))
     return state.log_history
+
+
+def _build_trainer(
+    model: VideoCaptioningModel,
+    processor: VideoCaptioningProcessor,
+    stage: Stage,
+    arguments: TrainingArguments,
+    mixture: Mixture,
+    validation: Sequence[Example],
+) -> CaptionTrainer:
+    if stage.objective.checker:
+        objective = CheckerObjective(model, stage.objective)
+        return CaptionTrainer(objective, arguments, CheckerCollator(processor), CheckerExamples(mixture))
+    judge = CaptionJudge([group.captions for corpus in mixture.corpora for group in corpus.groups])
+    packer = Packer(model, processor)
+    self_critical = SelfCritical(model, packer, judge, stage.objective, arguments.device)
+    losses = TrainingObjective(model, stage.objective, packer, self_critical)
+    return CaptionTrainer(losses, arguments, packer, mixture, validation or None)
 
 
 def _data_fingerprint(recipe: Recipe, groups: Sequence[Group]) -> str:

@@ -13,6 +13,7 @@ from transformers.utils import SAFE_WEIGHTS_NAME
 from ..generation.policy import DecodingPolicy
 from ..generation.writing import CaptionWriter
 from ..metrics.cider import cider_d
+from ..model.features import EncodedFrames
 from ..tokens import STYLES
 from .examples import Example
 
@@ -63,6 +64,8 @@ class CaptionTrainer(Trainer):
 
     def _caption(self, examples: Sequence[Example], style: str) -> list[str]:
         model = self.model.captioner
-        videos = [example.encoded().to(model.device) for example in examples]
+        videos = [
+            EncodedFrames.of(example.frame_embeds, example.region_embeds).to(model.device) for example in examples
+        ]
         policy = DecodingPolicy.resolve(model, style)
         return [best.text for best, *_ in CaptionWriter(model, self.data_collator.processor).write(videos, policy)]

@@ -1,0 +1,83 @@
+"""Learning from the checker: the model writes candidates, and is taught the ones that the checker ranks first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from accelerate.utils import send_to_device
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from transformers import AutoModelForCausalLM
+
+from ..generation.policy import DecodingPolicy
+from ..generation.writing import CaptionWriter
+from ..model.backbones import fetch_backbone, without_progress_bars
+from ..model.features import EncodedFrames, pad_frames
+from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
+from .packing import Packer, lay_out
+from .recipe import Objective
+
+STYLE = "detailed"
+CHOICES_PER_VIDEO = 2
+# The least fluent of a batch's choices are not taught, or the model would learn what the checker overlooks.
+FLUENT_SHARE = 0.8
+
+
+class CheckerChoices(nn.Module):
+    """Cross-entropy on the model's own best candidates. It reads no captions, so any picture or clip serves."""
+
+    def __init__(self, model: VideoCaptioningModel, packer: Packer, weights: Objective) -> None:
+        super().__init__()
+        if not model.config.has_checker:
+            raise ValueError("The choices loss needs a model with a checker: train one in an earlier stage.")
+        self.writer, self.packer, self.weights = CaptionWriter(model, packer.processor), packer, weights
+        with without_progress_bars():
+            self.judge = AutoModelForCausalLM.from_pretrained(fetch_backbone(weights.teacher, None))
+        self.judge.requires_grad_(False)
+
+    def forward(self, inputs: dict[str, Tensor], features: VideoFeatures, styles: Sequence[str]) -> Tensor:
+        """The loss for the detailed examples of a batch. `features` is what the model fused from `inputs`."""
+        model, processor = self.writer.model, self.packer.processor
+        rows = [row for row, style in enumerate(styles) if style == STYLE and inputs["frame_embeds"][row].any()]
+        if not rows:
+            return 0 * features.prefix.sum()
+        policy = replace(DecodingPolicy.resolve(model, STYLE), seed=int(torch.randint(1, 2**31, ())))
+        ranked = self.writer.rank([_video_of(inputs, row) for row in rows], policy, features=features.select(rows))
+        chosen = [list(dict.fromkeys(caption.text for caption in each))[:CHOICES_PER_VIDEO] for each in ranked]
+        texts = [text for each in chosen for text in each]
+        fluency = self._fluency(texts)
+        fluent = {
+            text for text, value in zip(texts, fluency >= fluency.quantile(1 - FLUENT_SHARE), strict=True) if value
+        }
+
+        request = processor.request_ids(STYLE)
+        taught = {
+            row: kept for row, each in zip(rows, chosen, strict=True) if (kept := [t for t in each if t in fluent])
+        }
+        units = [
+            lay_out(processor.video_ids(), [(request, ids) for ids in processor.target_ids(kept)])
+            for kept in taught.values()
+        ]
+        text, order = self.packer.pack(units)
+        features = features.select(list(taught)).select(order)
+        smoothing = self.weights.label_smoothing
+        return model(**send_to_device(text, model.device), video_features=features, smoothing=smoothing).loss
+
+    @torch.no_grad()
+    def _fluency(self, sentences: Sequence[str]) -> Tensor:
+        """The judge's mean log probability of each sentence's tokens."""
+        start, tokenizer = self.judge.config.bos_token_id, self.packer.processor.tokenizer
+        token_ids = tokenizer(list(sentences), add_special_tokens=False, split_special_tokens=True).input_ids
+        ids, present = (
+            part.to(self.judge.device) for part in pad_frames([torch.tensor([start, *row]) for row in token_ids])
+        )
+        logits = self.judge.eval()(ids[:, :-1], attention_mask=present[:, :-1], use_cache=False).logits
+        losses = cross_entropy(logits.float().flatten(0, 1), ids[:, 1:].flatten(), reduction="none").view(len(ids), -1)
+        return -(losses * present[:, 1:]).sum(dim=1) / present[:, 1:].sum(dim=1).clamp(min=1)
+
+
+def _video_of(inputs: dict[str, Tensor], row: int) -> EncodedFrames:
+    is_real = inputs["frame_mask"][row]
+    regions = inputs["region_embeds"][row, is_real] if "region_embeds" in inputs else None
+    has_regions = regions is not None and bool(regions.any())
+    return EncodedFrames.of(inputs["frame_embeds"][row, is_real], regions if has_regions else None)
