@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import pad
 from transformers import AutoModel, Cache, GenerationMixin, SiglipVisionModel
 from transformers import initialization as init
 from transformers.pytorch_utils import Conv1D
@@ -217,10 +217,9 @@ class VideoCaptioningModel(VideoCaptioningPreTrainedModel, GenerationMixin):
         labelled = labels != IGNORED_LABEL
         rows = self.vocabulary.output_rows(self.get_input_embeddings(), labels[labelled])
         logits = self.vocabulary(hidden[labelled], rows, evidence[:, rows.token_ids][video_of_position[labelled]])
-        log_probs = -cross_entropy(logits, torch.searchsorted(rows.token_ids, labels[labelled]), reduction="none")
-        loss = -log_probs.mean()
-        if smoothing:
-            loss = loss.lerp((logits.logsumexp(dim=-1) - logits.mean(dim=-1)).mean(), smoothing)
+        all_log_probs = logits.log_softmax(dim=-1)
+        log_probs = all_log_probs.gather(1, torch.searchsorted(rows.token_ids, labels[labelled])[:, None])[:, 0]
+        loss = -log_probs.mean().lerp(all_log_probs.mean(), smoothing) if smoothing else -log_probs.mean()
         label_log_probs = log_probs.new_zeros(labels.shape).index_put((labelled,), log_probs)
         return VideoCaptioningOutput(loss=loss, label_log_probs=label_log_probs, last_hidden_state=hidden)
 

@@ -20,6 +20,13 @@ class OutputRows:
     def score(self, hidden_states: Tensor) -> Tensor:
         return linear(hidden_states, self.weight, self.bias)
 
+    def score_centered(self, hidden_states: Tensor) -> Tensor:
+        """The scores less a constant for each position, small enough for the large product to run under autocast."""
+        weight, mean = self.weight - self.weight.mean(dim=0), hidden_states.detach().float().flatten(0, -2).mean(dim=0)
+        with torch.autocast(hidden_states.device.type, enabled=False):
+            bias = linear(mean, weight, self.bias)
+        return linear(hidden_states - mean, weight) + bias
+
     def column_of_token(self, vocab_size: int) -> Tensor:
         """Each token's place among the rows. Tokens that have no row get distinct places after the last."""
         columns = torch.arange(vocab_size, device=self.token_ids.device) + len(self.token_ids)
@@ -61,7 +68,10 @@ class CaptionVocabulary(nn.Module):
     def forward(self, hidden_states: Tensor, rows: OutputRows, evidence: Tensor) -> Tensor:
         """Logits over `rows`. At each position a gate decides how far to trust the video's word evidence."""
         gate = self.evidence_gate(layer_norm(hidden_states, hidden_states.shape[-1:]).to(self.output_bias.dtype))
-        # GPT-2's logits lie near -100, where half precision cannot tell the best words apart.
-        with torch.autocast(hidden_states.device.type, enabled=False):
-            logits = rows.score(hidden_states.float())
-        return logits + gate * evidence
+        device = hidden_states.device.type
+        if self.training and torch.is_grad_enabled() and torch.is_autocast_enabled(device):
+            logits = rows.score_centered(hidden_states)
+        else:  # GPT-2's logits lie near -100, where half precision cannot tell the best words apart
+            with torch.autocast(device, enabled=False):
+                logits = rows.score(hidden_states.float())
+        return logits.addcmul(gate.float(), evidence)

@@ -6,11 +6,17 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, layer_norm, mse_loss
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedModel
 
 from ..configuration_video_captioning import VideoCaptioningConfig
-from ..model.backbones import fetch_backbone, without_progress_bars
+from ..model.backbones import fetch_backbone, load_pretrained
 from ..model.features import pad_frames
+
+
+def for_inference(frozen: PreTrainedModel) -> PreTrainedModel:
+    """A frozen model without dropout, in autocast's precision: autocast would cast its weights at every step."""
+    device = frozen.device.type
+    return frozen.eval().to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else frozen.eval()
 
 
 class Distillation(nn.Module):
@@ -18,8 +24,7 @@ class Distillation(nn.Module):
 
     def __init__(self, config: VideoCaptioningConfig, teacher: str, loss: str) -> None:
         super().__init__()
-        with without_progress_bars():
-            self.teacher = AutoModel.from_pretrained(fetch_backbone(teacher, None)).requires_grad_(False)
+        self.teacher = load_pretrained(AutoModel, fetch_backbone(teacher, None)).requires_grad_(False)
         if self.teacher.config.vocab_size != config.text_config.vocab_size:
             raise ValueError(f"The teacher {teacher} does not share the decoder's vocabulary.")
         size = config.text_config.hidden_size
@@ -36,7 +41,7 @@ class Distillation(nn.Module):
         ids, present = pad_frames(input_ids)
         ids[ids >= self.teacher.config.vocab_size] = self.teacher.config.bos_token_id  # for each control token
         with torch.no_grad():
-            target = self.teacher.eval()(ids, use_cache=False).last_hidden_state[:, 1:][present[:, 1:]].float()
+            target = for_inference(self.teacher)(ids, use_cache=False).last_hidden_state[:, 1:][present[:, 1:]].float()
             # A few huge, constant channels would otherwise decide both losses.
             target = (target - target.mean(dim=0)) / (target.std(dim=0, correction=0) + 1e-5)
         imitation = self.adapter(torch.cat([caption[1:] for caption in states])).float()

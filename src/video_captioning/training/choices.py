@@ -11,9 +11,10 @@ from transformers import AutoModelForCausalLM
 
 from ..generation.policy import DecodingPolicy
 from ..generation.writing import CaptionWriter
-from ..model.backbones import fetch_backbone, without_progress_bars
+from ..model.backbones import fetch_backbone, load_pretrained
 from ..model.features import EncodedFrames, pad_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
+from .auxiliary import for_inference
 from .packing import Packer, lay_out
 from .recipe import Objective
 
@@ -31,8 +32,7 @@ class CheckerChoices(nn.Module):
         if not model.config.has_checker:
             raise ValueError("The choices loss needs a model with a checker: train one in an earlier stage.")
         self.writer, self.packer, self.weights = CaptionWriter(model, packer.processor), packer, weights
-        with without_progress_bars():
-            self.judge = AutoModelForCausalLM.from_pretrained(fetch_backbone(weights.teacher, None))
+        self.judge = load_pretrained(AutoModelForCausalLM, fetch_backbone(weights.teacher, None))
         self.judge.requires_grad_(False)
 
     def forward(self, inputs: dict[str, Tensor], features: VideoFeatures, styles: Sequence[str]) -> Tensor:
@@ -71,7 +71,7 @@ class CheckerChoices(nn.Module):
         ids, present = (
             part.to(self.judge.device) for part in pad_frames([torch.tensor([start, *row]) for row in token_ids])
         )
-        logits = self.judge.eval()(ids[:, :-1], attention_mask=present[:, :-1], use_cache=False).logits
+        logits = for_inference(self.judge)(ids[:, :-1], attention_mask=present[:, :-1], use_cache=False).logits
         losses = cross_entropy(logits.float().flatten(0, 1), ids[:, 1:].flatten(), reduction="none").view(len(ids), -1)
         return -(losses * present[:, 1:]).sum(dim=1) / present[:, 1:].sum(dim=1).clamp(min=1)
 

@@ -123,7 +123,7 @@ def _joins_two(subject: Sequence[str], lexicon: Mapping[str, Word]) -> bool:
 
 def curate(groups: Sequence[Group], style: str, embedder: Embedder) -> list[Group]:
     """The groups without people's names and, for the detailed style, with only the sentences that suit it."""
-    lexicon = load_lexicon(embedder.model.config).words
+    lexicon = load_lexicon(embedder.model).words
 
     def rewrite(caption: str) -> str | None:
         nameless = without_names(caption)
