@@ -7,21 +7,21 @@ import argparse
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file
 
 from video_captioning import VideoCaptioningModel, VideoCaptioningProcessor
 from video_captioning.fast import fast_model
-from video_captioning.generation.writing import write_captions
+from video_captioning.generation.policy import DecodingPolicy
+from video_captioning.generation.writing import CaptionWriter
 from video_captioning.metrics.scoring import score_captions
+from video_captioning.model.features import EncodedFrames
 from video_captioning.modeling_video_captioning import VideoFeatures
 from video_captioning.training.auxiliary import Reconstructor
 from video_captioning.training.cache import FeatureCache
 from video_captioning.training.embedding import Embedder
 from video_captioning.training.examples import CenteredFeatures, validation_examples
-from video_captioning.training.packing import Packer
 from video_captioning.training.recipe import Recipe, Source, load_recipe
 from video_captioning.training.resuming import last_checkpoint
 from video_captioning.training.run import DEFAULT_CACHE_DIR, train
@@ -66,15 +66,16 @@ class Trial:
         groups = load_groups(clips, recipe.data_dir, Embedder(self.model, self.processor, cache, recipe.num_frames))
         examples = validation_examples(groups, CenteredFeatures(cache, self.model))
         self.references = [example.references for example in examples]
-        with torch.no_grad():
-            self.videos = self.model.fuse(**Packer(self.model, self.processor).stack_videos(examples))
+        self.videos = [EncodedFrames.of(example.frame_embeds, example.region_embeds) for example in examples]
 
     def captions(self, count: int = 1) -> list[list[str]]:
-        options: dict[str, Any] = {"num_beams": CANDIDATES, "num_return_sequences": count}
+        writer = CaptionWriter(fast_model(self.model), self.processor)
+        options = {"num_beams": CANDIDATES, "num_return_sequences": count}
+        policy = DecodingPolicy.resolve(self.model, options=options, steer=False)
         return [
             [caption.text for caption in captions]
-            for rows in torch.arange(len(self.references)).split(VIDEOS_PER_BATCH)
-            for captions in write_captions(fast_model(self.model), self.processor, self.videos.select(rows), **options)
+            for start in range(0, len(self.videos), VIDEOS_PER_BATCH)
+            for captions in writer.write(self.videos[start : start + VIDEOS_PER_BATCH], policy)
         ]
 
     @torch.no_grad()
@@ -93,7 +94,7 @@ class Trial:
             return float(heads["reconstruction"]([hidden[0, len(prompt) - 1 :]], fused))
 
         return [
-            min(captions, key=lambda caption: error(caption, self.videos.select([row])))
+            min(captions, key=lambda caption: error(caption, self.model.fuse_videos([self.videos[row]])))
             for row, captions in enumerate(self.captions(CANDIDATES))
         ]
 
