@@ -174,6 +174,44 @@ def test_a_blank_stretch_in_the_middle_costs_only_its_own_frames(tmp_path, name)
     assert numbers[:10] + numbers[-10:] == [*range(10), *range(COUNT - 10, COUNT)]
 
 
+@pytest.mark.parametrize("name", ["fragments.mp4", "first-fragment-in-index.mp4", "dash.mp4"])
+@pytest.mark.parametrize("fill", [b"\0", b"\xff", b"\x17"])
+def test_a_damaged_fragment_costs_only_its_own_frames(tmp_path, name, fill):
+    data = write_video(tmp_path / name, numbered_frames(COUNT), FPS, **RECORDINGS[name]).read_bytes()
+    header = data.rindex(b"moof", 0, stored_packets(data)[20][0]) - 4
+
+    for start in range(header - 8, stored_packets(data)[20][0], 12):
+        video = read_video(data[:start] + fill * 128 + data[start + 128 :], COUNT)
+        assert video.duration == pytest.approx(2)
+        assert frame_numbers(video.frames)[-20:] == list(range(30, COUNT))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("a.rm", {"codec": "rv20"}), ("a.wmv", {}), ("a.flv", {"codec": "flv"})],
+)
+def test_a_damaged_timestamp_does_not_lengthen_the_video(tmp_path, name, options):
+    data = write_video(tmp_path / name, numbered_frames(COUNT), FPS, **options).read_bytes()
+    preroll, width, order = {"a.rm": (0, 4, "big"), "a.wmv": (3100, 4, "little"), "a.flv": (0, 3, "big")}[name]
+
+    for number in (10, 25, COUNT - 2):
+        stamp = (40 * number + preroll).to_bytes(width, order)
+        assert stamp in data
+        video = read_video(data.replace(stamp, (9_000_000).to_bytes(width, order)), 4)
+        assert video.duration == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize("number", [1, 2, 20, COUNT - 2, COUNT - 1])
+@pytest.mark.parametrize("encoding", [GROUPS, B_FRAMES])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_pause_is_no_damage(tmp_path, name, encoding, number):
+    times = [40 * index + 60_000 * (index >= number) for index in range(COUNT)]
+    path = write_video(tmp_path / name, numbered_frames(COUNT), FPS, milliseconds=times, codec_options=encoding)
+
+    with open_video(path) as video:
+        assert video.timeline.starts == pytest.approx(np.divide(times, 1000))
+
+
 def test_a_damaged_keyframe_does_not_cost_a_decode_from_the_start(tmp_path, monkeypatch):
     data = write_video(tmp_path / "a.mp4", numbered_frames(200), FPS, codec_options=B_FRAMES).read_bytes()
     decoded, decode = [], decoding.FileClip._decode_packet

@@ -9,7 +9,8 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition, Stream
 
 from ..limits import MAX_PIXELS, VideoError
-from .truncation import JPEG_START, readable_size
+from .fragments import mend_fragments
+from .truncation import JPEG_START
 
 # FFmpeg's demuxers that can give video, less those for still images and text art, and less those that open other
 # files or addresses: concat, dash, hls, image2, imf, mlv, vobsub, dvdvideo, script hosts, devices and RTP's family.
@@ -33,19 +34,23 @@ _MAX_FAILED_READS = 100
 
 
 class _FileView:
-    """The start of a file, with a position of its own so that several containers can share the file.
+    """A mended file, with a position of its own so that several containers can share the file.
 
     It has no name, so FFmpeg goes by the content and not by the extension.
     """
 
-    def __init__(self, file: IO[bytes], size: int) -> None:
-        self._file, self._size, self._position = file, size, 0
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._position = file, 0
+        self._size, self._patches = mend_fragments(file)
 
     def read(self, count: int) -> bytes:
         if self._position >= self._size:
             return b""
         self._file.seek(self._position)
         data = self._file.read(min(count, self._size - self._position))
+        for position, patch in self._patches.items():
+            if -len(patch) < (start := position - self._position) < len(data):
+                data = (data[: max(start, 0)] + patch[max(-start, 0) :] + data[start + len(patch) :])[: len(data)]
         self._position += len(data)
         return data
 
@@ -66,7 +71,7 @@ def open_container(file: IO[bytes]) -> InputContainer:
     is_jpeg = file.read(len(JPEG_START)) == JPEG_START  # FFmpeg would take most streams of JPEGs for one image.
     try:
         return av.open(
-            _FileView(file, readable_size(file)),
+            _FileView(file),
             "r",
             format="mjpeg" if is_jpeg else None,
             options=dict(DECODER_OPTIONS),

@@ -26,6 +26,8 @@ _MAX_FRAME_THREADS = 4  # each holds frames of its own
 class FileClip:
     """A video file, opened with FFmpeg. Close it when done."""
 
+    _packets: Iterator[tuple[int, av.Packet]]
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._container = open_container(file)
@@ -40,7 +42,7 @@ class FileClip:
         self.timeline = self._table.timeline
         self._pixel_aspect = self._stream.sample_aspect_ratio or Fraction(1)
         self._keyframes, self._landmarks = list(self._table.keyframes), self._table.landmarks()
-        self._packets: Iterator[tuple[int, av.Packet]] = iter(())
+        self._packets = iter(())
         self._next_number = len(self._table.frame_of_packet)
         self._can_seek = bool(self._keyframes)
         self._is_large = has_large_frames(self._stream)
@@ -49,6 +51,7 @@ class FileClip:
         self._failed_keyframes = 0
 
     def close(self) -> None:
+        self._packets = iter(())  # A generator that is left until Python exits prints a traceback there.
         self._container.close()
 
     def pictures(self, indices: Iterable[int]) -> Iterator[Picture]:

@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 # These give H.264 and HEVC packets their times in the order of decoding, which B-frames do not follow.
 _DECODE_ORDER_FORMATS = ("avi", "asf", "dhav", "hxvs", "ifv")
 # Up to this share of packets without a time is put down to damage, and they are left out.
 _STRAY_SHARE = 0.01
+# A time is judged by the median of a few packets on each side, beyond the longest run of B-frames.
+_NEIGHBOURS, _MAX_B_FRAMES = 5, 16
+_STRAY_SECONDS = 1
 _PROGRESSIVE_FIELD_ORDERS = (0, 1)
 _PACKED_MARK = re.compile(rb"DivX\d+(?:b|Build)\d+p")
 _MPEG4_FRAME = re.compile(rb"\x00\x00\x01\xb6(.)", re.DOTALL)
@@ -51,6 +55,27 @@ def frame_times(
     return FrameTimes(times, times, not reorders)
 
 
+def without_strays(stream: av.VideoStream, times: np.ndarray) -> np.ndarray:
+    """The times, with NaN for each that damage has put far from a clock that runs on around it."""
+    timed = np.flatnonzero(~np.isnan(times))
+    if len(timed) <= _NEIGHBOURS or not stream.time_base:
+        return times
+    seconds, numbers = times[timed] * float(stream.time_base), np.arange(len(timed))
+    medians = np.median(sliding_window_view(seconds, _NEIGHBOURS), axis=1)
+    before = medians[np.maximum(numbers - _MAX_B_FRAMES - _NEIGHBOURS, 0)]
+    after = medians[np.minimum(numbers + _MAX_B_FRAMES + 1, len(medians) - 1)]
+    is_stray = (after > before) & (np.maximum(seconds - after, before - seconds) > after - before + _STRAY_SECONDS)
+    # Near either end a pause looks the same, and the frame after one may be stored before the last B-frames.
+    is_stray[:_NEIGHBOURS] &= seconds[:_NEIGHBOURS] > after[:_NEIGHBOURS]
+    if stream.codec_context.has_b_frames:
+        is_stray[-_NEIGHBOURS - _MAX_B_FRAMES :] = False
+    else:
+        is_stray[-_NEIGHBOURS:] &= seconds[-_NEIGHBOURS:] > min(_stated_end(stream), seconds[-1]) + _STRAY_SECONDS
+    mended = times.copy()
+    mended[timed[is_stray]] = np.nan
+    return mended
+
+
 def is_interlaced(stream: av.VideoStream) -> bool:
     """Whether a stream has fields, in which case the two of a frame can be two packets."""
     return stream.codec_context.field_order not in _PROGRESSIVE_FIELD_ORDERS
@@ -84,6 +109,12 @@ def unpacked_order(frame_types: Sequence[list[int]]) -> list[int]:
             reference = [number]
         is_waiting = len(types) > 1 or (is_waiting and is_b_frame)
     return order + reference
+
+
+def _stated_end(stream: av.VideoStream) -> float:
+    """The second at which the header says that the file ends, or infinity."""
+    start, duration = stream.container.start_time, stream.container.duration  # type: ignore[attr-defined]
+    return (max(start or 0, 0) + duration) / av.time_base if duration else np.inf
 
 
 def _are_frames(untimed: np.ndarray, stream: av.VideoStream) -> bool:

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from ..limits import VideoError, check_frame_size
 from .clock import Stamps, Track, clock_shifts, find_jumps, scan_sound, sound_lead, stated_start
 from .containers import open_container, read_packets, video_streams
-from .frame_order import frame_times, has_packed_b_frames, mpeg4_frame_types, unpacked_order
+from .frame_order import frame_times, has_packed_b_frames, mpeg4_frame_types, unpacked_order, without_strays
 from .timeline import Timeline
 
 _DEFAULT_RATE = 25
@@ -122,6 +122,8 @@ def _scan_stream(container: InputContainer, stream: av.VideoStream, file: IO[byt
     if not len(rows):
         return None
     positions, stated_pts, stated_dts, stated_lengths, hidden = rows.T
+    for times in (stated_pts, stated_dts):
+        times[hidden == 0] = without_strays(stream, times[hidden == 0])
     tick = stream.time_base or Fraction(1, _DEFAULT_RATE)
     nominal_length = float(1 / ((stream.guessed_rate or stream.average_rate or _DEFAULT_RATE) * tick))
     lengths = np.where(stated_lengths > 0, stated_lengths, nominal_length)

@@ -19,13 +19,12 @@ JPEG_START = b"\xff\xd8\xff"
 _CUT_OFF = "the file is cut off: it ends before its container does"
 _ASF_HEADER = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")
 _MP4_FIRST_BOXES = (b"ftyp", b"styp", b"moov", b"mdat", b"free", b"wide", b"skip")
-_MP4_FRAGMENT_HEADERS = (b"moof", b"sidx", b"mfra")
 # A download that reserves its space leaves zeros where it stopped. Fewer than this share may be one damaged frame.
 _BLANK_SHARE = 0.05
-_CHUNK_BYTES = 65536
+CHUNK_BYTES = 65536
 
 
-class _Box(NamedTuple):
+class Box(NamedTuple):
     """An MP4 box, by the positions of its header, its content and its end."""
 
     kind: bytes
@@ -34,7 +33,7 @@ class _Box(NamedTuple):
     end: int
 
 
-class _Bytes:
+class FileBytes:
     """Random access to a file, where reading past the end raises EOFError."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -56,15 +55,15 @@ class _Bytes:
         return struct.unpack(layout, self.peek(position, length))
 
     def is_blank(self, start: int, end: int) -> bool:
-        chunks = (self.peek(at, min(_CHUNK_BYTES, end - at)) for at in range(start, end, _CHUNK_BYTES))
+        chunks = (self.peek(at, min(CHUNK_BYTES, end - at)) for at in range(start, end, CHUNK_BYTES))
         return start < end and not any(chunk.lstrip(b"\0") for chunk in chunks)
 
 
 def check_complete(file: IO[bytes]) -> None:
     """Raise VideoError if the header of `file` shows that its end is missing."""
-    data = _Bytes(file)
+    data = FileBytes(file)
     head = data.peek(0, 16)
-    checks: dict[bytes, Callable[[_Bytes], object]] = {
+    checks: dict[bytes, Callable[[FileBytes], object]] = {
         b"\x1a\x45\xdf\xa3": _check_matroska,
         b"RIFF": _check_riff,
         b"FLV\x01": _check_flv,
@@ -83,7 +82,7 @@ def check_complete(file: IO[bytes]) -> None:
 
 def check_index(container: InputContainer, file: IO[bytes]) -> None:
     """Raise VideoError if the index of an MP4 lists samples that lie past its end, or were never written."""
-    if not container.format.name.startswith("mov,") or _is_fragmented(data := _Bytes(file)):
+    if not container.format.name.startswith("mov,") or is_fragmented(data := FileBytes(file)):
         return
     for stream in (*container.streams.video, *container.streams.audio):
         entries = stream.index_entries
@@ -96,20 +95,13 @@ def check_index(container: InputContainer, file: IO[bytes]) -> None:
             raise VideoError(_CUT_OFF)
 
 
-def readable_size(file: IO[bytes]) -> int:
-    """The size of a file, less an unfinished header of an MP4 fragment, for which FFmpeg would refuse it all."""
-    data = _Bytes(file)
-    unfinished = (box for box in _mp4_boxes(data) if box.kind in _MP4_FRAGMENT_HEADERS and box.end > data.size)
-    return next((box.start for box in unfinished), data.size)
-
-
 def after_first_jpeg(file: IO[bytes], count: int) -> bytes:
     """Up to `count` bytes that follow the image in a whole JPEG file."""
-    data = _Bytes(file)
+    data = FileBytes(file)
     return data.peek(_jpeg_end(data), count)
 
 
-def _mp4_boxes(data: _Bytes, parent: _Box | None = None) -> Iterator[_Box]:
+def mp4_boxes(data: FileBytes, parent: Box | None = None) -> Iterator[Box]:
     """The boxes of an MP4, or of one of its boxes. Another kind of file has none."""
     if not parent and data.peek(4, 4) not in _MP4_FIRST_BOXES:
         return
@@ -120,20 +112,21 @@ def _mp4_boxes(data: _Bytes, parent: _Box | None = None) -> Iterator[_Box]:
             content = start + (16 if length == 1 else 8)
             if length == 1:
                 (length,) = data.unpack(">Q", start + 8)
-            box = _Box(kind, start, content, start + length if length >= 8 else end)  # 0 means "to the end".
+            box = Box(kind, start, content, start + length if length >= 8 else end)  # 0 means "to the end".
             yield box
             start = box.end
 
 
-def _is_fragmented(data: _Bytes) -> bool:
-    index = next((box for box in _mp4_boxes(data) if box.kind == b"moov"), None)
-    return index is not None and any(box.kind == b"mvex" for box in _mp4_boxes(data, index))
+def is_fragmented(data: FileBytes) -> bool:
+    """Whether a file is an MP4 whose samples are listed fragment by fragment."""
+    index = next((box for box in mp4_boxes(data) if box.kind == b"moov"), None)
+    return index is not None and any(box.kind == b"mvex" for box in mp4_boxes(data, index))
 
 
-def _check_mp4(data: _Bytes) -> None:
-    first_of_kind = {box.kind: box for box in reversed(list(_mp4_boxes(data)))}
+def _check_mp4(data: FileBytes) -> None:
+    first_of_kind = {box.kind: box for box in reversed(list(mp4_boxes(data)))}
     # Only the essential boxes count, because phones append data that is not a box and has no real length.
-    for kind in (b"moov", b"meta") if _is_fragmented(data) else (b"ftyp", b"moov", b"meta", b"mdat"):
+    for kind in (b"moov", b"meta") if is_fragmented(data) else (b"ftyp", b"moov", b"meta", b"mdat"):
         if kind in first_of_kind:
             data.require(first_of_kind[kind].end)
     if (index := first_of_kind.get(b"sidx")) and index.end <= data.size:
@@ -146,7 +139,7 @@ def _check_mp4(data: _Bytes) -> None:
         raise VideoError("the file is cut off or was never finished: it has no index (moov box)")
 
 
-def _check_matroska(data: _Bytes) -> None:
+def _check_matroska(data: FileBytes) -> None:
     end = 0
     for _ in ("header", "segment"):  # Each is a name of four bytes, a size of one to eight, and the content.
         size_length = 9 - data.unpack("B", end + 4)[0].bit_length()
@@ -160,7 +153,7 @@ def _check_matroska(data: _Bytes) -> None:
         raise EOFError
 
 
-def _check_riff(data: _Bytes) -> None:
+def _check_riff(data: FileBytes) -> None:
     position = 0
     while data.peek(position, 4) == b"RIFF":  # A large AVI is several of them.
         length, kind = data.unpack("<I4s", position + 4)
@@ -171,25 +164,25 @@ def _check_riff(data: _Bytes) -> None:
         position += 8 + length + length % 2
 
 
-def _check_flv(data: _Bytes) -> None:
+def _check_flv(data: FileBytes) -> None:
     key = b"\x00\x08filesize\x00"
     if (found := data.peek(0, 4096).find(key)) >= 0:
         # Tools that rewrite the metadata can leave this figure a little off.
         data.require(data.unpack(">d", found + len(key))[0] * 0.99)
 
 
-def _check_asf(data: _Bytes) -> None:
+def _check_asf(data: FileBytes) -> None:
     (header_length,) = data.unpack("<Q", 16)
     data.require(header_length + data.unpack("<Q", header_length + 16)[0])
 
 
-def _check_mxf(data: _Bytes) -> None:
+def _check_mxf(data: FileBytes) -> None:
     (length,) = data.unpack("B", 16)
     header = 17 + (length & 0x7F if length & 0x80 else 0)
     data.require(data.unpack(">Q", header + 24)[0])  # The footer's position is 0 until the recorder finishes.
 
 
-def _check_gif(data: _Bytes) -> None:
+def _check_gif(data: FileBytes) -> None:
     def palette_length(flags_position: int) -> int:
         (flags,) = data.unpack("B", flags_position)
         return 3 * (2 << (flags & 7)) if flags & 0x80 else 0
@@ -202,21 +195,21 @@ def _check_gif(data: _Bytes) -> None:
         position += 1
 
 
-def _check_png(data: _Bytes) -> None:
+def _check_png(data: FileBytes) -> None:
     position, kind = 8, b""
     while kind != b"IEND":
         length, kind = data.unpack(">I4s", position)
         position += 12 + length
 
 
-def _jpeg_end(data: _Bytes) -> int:
+def _jpeg_end(data: FileBytes) -> int:
     # Pillow notices a cut too, unless some library in the process has set its global LOAD_TRUNCATED_IMAGES.
     position = 2
     while (marker := data.unpack(">H", position)[0]) != 0xFFDA:  # Skipping to the scan passes over the thumbnail.
         if not 0xFFC0 <= marker < 0xFFFF:
             break
         position += 2 + data.unpack(">H", position + 2)[0]
-    while (found := data.peek(position, _CHUNK_BYTES + 1).find(b"\xff\xd9")) < 0:
-        position += _CHUNK_BYTES
+    while (found := data.peek(position, CHUNK_BYTES + 1).find(b"\xff\xd9")) < 0:
+        position += CHUNK_BYTES
         data.require(position)
     return position + found + 2
