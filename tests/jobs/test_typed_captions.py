@@ -166,3 +166,72 @@ def test_four_writers_lose_no_rows(folder):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(job, range(4)))
     assert list(read_captions(folder / "out.jsonl").values()) == [["same"]] * 20
+
+
+@pytest.mark.parametrize("column", ["text", "Captions"])
+def test_a_csv_file_keeps_its_own_name_for_the_caption(run, folder, column):
+    (table := folder / "metadata.csv").write_text(f"file_name,{column}\n1.mp4,Mine.\n2.mp4,\n")
+    assert run(folder, "--output", table) == run(folder, "--output", table, "--overwrite", "--prefix", "TOK") == 0
+    assert table.read_text("utf-8-sig").startswith(f"file_name,{column},score,")
+    assert read_captions(table) == {"1.mp4": ["Mine."], "2.mp4": [f"TOK {GREEN}"], "3.mp4": [f"TOK {BLUE}"]}
+
+
+def test_a_table_of_labels_gains_captions(run, folder):
+    (table := folder / "metadata.csv").write_text("file_name;label\n1.mp4;a\n")
+    assert run(folder, "--output", table) == 0
+    assert [(row["label"], row["caption"]) for row in RowFile(table, True)] == [("a", RED), ("", GREEN), ("", BLUE)]
+
+
+@pytest.mark.parametrize("rows", ['1.mp4, "One, two",a', 'file_name,caption,label\n1.mp4,"One, two"'])
+def test_a_job_reads_a_csv_file_as_evaluation_does(run, folder, rows):
+    (table := folder / "metadata.csv").write_text(f"file_name,caption,label\n{rows}\n")
+    assert run(folder, "--output", table) == 0
+    assert read_captions(table) == {"1.mp4": ["One, two"], "2.mp4": [GREEN], "3.mp4": [BLUE]}
+
+
+def test_two_csv_files_may_be_joined(run, folder):
+    for name in "12":
+        run(folder / f"{name}.mp4", "--output", folder / f"{name}.csv")
+    (table := folder / "metadata.csv").write_bytes(b"".join((folder / f"{name}.csv").read_bytes() for name in "12"))
+    assert run(folder, "--output", table) == 0
+    assert read_captions(table) == {"1.mp4": [RED], "2.mp4": [GREEN], "3.mp4": [BLUE]}
+
+
+def test_captions_added_to_the_models_row_stay(run, folder):
+    run(folder / "1.mp4", "--output", table := folder / "out.jsonl")
+    edit(table, '"score"', '"captions": ["Mine."], "score"')
+    assert run(folder, "--output", table, "--overwrite", "--prefix", "TOK") == 0
+    assert "Mine." in table.read_text()
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_row_copied_for_another_video_counts_as_typed(run, folder, name):
+    run(folder / "1.mp4", "--output", table := folder / name)
+    line = table.read_text("utf-8").splitlines()[-1]
+    edit(table, line, f"{line}\n{line.replace('1.mp4', '2.mp4').replace(RED, 'Mine.')}")
+    for options in ([], ["--overwrite", "--prefix", "A"], ["--overwrite", "--prefix", "B"]):
+        assert run(folder, "--output", table, *options) == 0
+        assert read_captions(table)["2.mp4"] == ["Mine."]
+
+
+def test_a_persons_column_with_one_of_our_names_is_set_aside(run, folder):
+    (table := folder / "out.csv").write_text("file_name,caption,Model\n1.mp4,,Canon\n")
+    assert run(folder, "--output", table) == 0
+    assert json.loads((folder / "out.replaced.jsonl").read_text())["model"] == "Canon"
+
+
+def test_a_typed_last_row_may_start_as_the_models_does(run, folder):
+    run(folder / "1.mp4", "--output", table := folder / "out.csv")
+    table.write_bytes(table.read_bytes() + f"1.mp4,{RED[:5]}".encode())
+    assert run(folder, "--output", table) == 0
+    assert read_captions(table)["1.mp4"] == [RED, RED[:5]]
+
+
+def test_a_row_typed_during_a_job_is_its_videos_only_one(folder):
+    table, write = start(folder, "out.csv", "A", ["1.mp4", "2.mp4"])
+    write("1.mp4")
+    with (folder / "out.csv").open("a") as file:
+        file.write("1.mp4,Also mine.\n2.mp4,Mine.\n")
+    write("2.mp4")
+    table.finish()
+    assert read_captions(folder / "out.csv") == {"1.mp4": ["A", "Also mine."], "2.mp4": ["Mine."]}

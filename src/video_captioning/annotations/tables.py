@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,28 +38,37 @@ def find_header(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
 
 def table_rows(path: Path, text: str, header: Header) -> Iterator[Row]:
     """The rows below the header, without empty ones and repeats of the header. Cells keep their leading spaces."""
-    header_line, delimiter, columns = header
-    lines = io.StringIO(text).readlines()
-    reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = header_line + 1
+    for line, cells, written in csv_records(path, text, header.delimiter, header.line + 1):
+        if not repeats_header(cells, header.columns):
+            if cause := _sign_of_a_cut(cells, written, header):
+                advice = f"put a caption that contains {header.delimiter!r} in double quotes"
+                raise TextFileError(path, f"{cause}; {advice}", line)
+            yield line, list(zip(header.columns, map(_unguarded, cells), strict=False))
+
+
+def csv_records(path: Path, text: str, delimiter: str, first_line: int = 1) -> Iterator[tuple[int, list[str], str]]:
+    """Each row that is not empty: its line number, its cells, and its text as it was written."""
+    lines, line = io.StringIO(text).readlines(), first_line
+    reader = csv.reader(lines[first_line - 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
-            end = header_line + reader.line_num
-            if any(cell.strip() for cell in cells) and list(map(column_name, cells)) != columns:
+            end = first_line - 1 + reader.line_num
+            if any(cell.strip() for cell in cells):
                 written = lines[line - 1 : end]
-                cells = _with_leading_spaces(cells, written, delimiter)
-                if cause := _sign_of_a_cut(cells, "".join(written), header):
-                    advice = f"put a caption that contains {delimiter!r} in double quotes"
-                    raise TextFileError(path, f"{cause}; {advice}", line)
-                yield line, list(zip(columns, map(_unguarded, cells), strict=False))
+                yield line, _with_leading_spaces(cells, written, delimiter), "".join(written)
             line = end + 1
     except csv.Error as error:
         raise TextFileError(path, f"unbalanced double quotes ({error})", line) from error
 
 
+def repeats_header(cells: Sequence[str], columns: Sequence[str]) -> bool:
+    """Whether a row is the header again, as where two tables were joined."""
+    return list(map(column_name, cells)) == list(map(column_name, columns))
+
+
 def column_name(spelling: str) -> str:
     """The one name for all spellings of a column: "File Name" is "file_name"."""
-    letters = re.sub(r"[\s_\"-]", "", spelling.lower())
+    letters = re.sub(r"[\s\ufeff_\"-]", "", spelling.lower())
     return "file_name" if letters == "filename" else letters
 
 

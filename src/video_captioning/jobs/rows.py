@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from ..annotations.tables import FORMULA_STARTS, column_name, find_header
+from ..annotations.tables import CAPTION_COLUMNS, FORMULA_STARTS, column_name, csv_records, find_header, repeats_header
 from ..text.files import TextFileError, decode_text
 from ..text.subtitles import one_line
 
@@ -87,18 +88,20 @@ class RowFile:
 
     def __init__(self, path: Path, is_csv: bool = False, columns: Collection[str] = ()) -> None:
         self.path, self.is_csv, self.columns = path, is_csv, columns
+        self._caption_column = "caption"
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.read().rows)
 
     def read(self, appended: Iterable[Row] = ()) -> Contents:
-        """The file's contents. A last line that is only the start of one of the `appended` rows is dropped."""
+        """The file's contents. A last line that is only the start of a missing `appended` row is dropped."""
         content, fragment = self.path.read_bytes() if self.path.exists() else b"", ""
         last_line = content.rpartition(b"\n")[2].rpartition(b"\r")[2]
         if last_line:  # It is judged as bytes, since it may end within a character.
             header = self._own_header()
             lines = (_encoded(self._line(row, header)) for row in appended)
-            is_ours = any(line != last_line and line.startswith(last_line) for line in lines)
+            begun = Counter(line for line in lines if line != last_line and line.startswith(last_line))
+            is_ours = any(content.count(line) < count for line, count in begun.items())
             if is_ours or self._is_fragment(last_line, header, content):
                 content = content.removesuffix(last_line)
                 fragment = "" if is_ours else last_line.decode(errors="backslashreplace")
@@ -121,7 +124,7 @@ class RowFile:
         with self.path.open("ab", buffering=0) as file:
             size = file.seek(0, os.SEEK_END)
             header = self._own_header() or csv_columns(self.columns)
-            lines = [_header_line(header)] if self.is_csv and not size else []
+            lines = [self._header_line(header)] if self.is_csv and not size else []
             remaining = _encoded("".join(f"{line}\n" for line in (*lines, self._line(row, header))))
             try:
                 while remaining:
@@ -138,7 +141,7 @@ class RowFile:
             own = csv_columns({*header, *self.columns})
             columns = own if set(header) <= set(own) else tuple(dict.fromkeys((*header, *own)))
             lines = (_joined([row.get(column, "") for column in columns]) for row in rows)
-            write_whole(self.path.resolve(), [_header_line(columns), *lines])
+            write_whole(self.path.resolve(), [self._header_line(columns), *lines])
         else:
             write_whole(self.path.resolve(), map(json_line, rows))
 
@@ -156,8 +159,9 @@ class RowFile:
             return ()
         with self.path.open("rb") as file:
             line = file.readline()
-        is_own = line.startswith(codecs.BOM_UTF8)
-        return next(csv.reader([decode_text(line, self.path).partition("\n")[0]]), ()) if is_own else ()
+        if not line.startswith(codecs.BOM_UTF8):
+            return ()
+        return self._with_caption(next(csv.reader([decode_text(line, self.path).partition("\n")[0]]), ()))
 
     def _is_fragment(self, line: bytes, header: Sequence[str], content: bytes) -> bool:
         """Whether a last line starts as our rows do, but cannot be read."""
@@ -183,29 +187,33 @@ class RowFile:
                 yield row
 
     def _csv_rows(self, text: str) -> tuple[list[Row], list[str]]:
-        found = find_header(text, lambda columns: {"file_name", "caption"} <= set(columns))
-        reader = csv.reader(io.StringIO(text), delimiter=found.delimiter if found else ",", strict=True)
-        lines, rows = (cells for cells in reader if "".join(cells).strip()), []
-        try:
-            header = [_OWN_SPELLINGS.get(column_name(cell), cell) for cell in next(lines, ())]
-            while header and not header[-1].strip():
-                header.pop()
-            if not {"file_name", "caption"} <= set(header) or len(set(header)) < len(header):
-                raise self._error("a header must come first, with file_name, caption and no column twice", 1)
-            for cells in lines:
-                if "".join(cells[len(header) :]).strip():
-                    raise self._error("the row has more cells than the header; put quotes round text", reader.line_num)
+        found = find_header(text, lambda columns: "file_name" in columns)
+        records, rows = csv_records(self.path, text, found.delimiter if found else ","), []
+        _, written, _ = next(records, (0, [], ""))
+        header = self._with_caption([_OWN_SPELLINGS.get(column_name(cell), cell) for cell in written])
+        while header and not header[-1].strip():
+            header.pop()
+        if "file_name" not in header or len(set(header)) < len(header):
+            raise self._error("a header must come first, with file_name and no column twice", 1)
+        for line, cells, _ in records:
+            if "".join(cells[len(header) :]).strip():
+                raise self._error("the row has more cells than the header; put quotes round text", line)
+            if not repeats_header(cells, written):
                 rows.append(dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
-        except csv.Error as error:
-            raise self._error(f"the double quotes are unbalanced ({error})", reader.line_num) from error
         return rows, header
+
+    def _with_caption(self, header: Sequence[str]) -> list[str]:
+        """The header with "caption" for a column such as "text". The file keeps the name that it has."""
+        named = (column for column in header if column_name(column) in CAPTION_COLUMNS)
+        self._caption_column = "caption" if "caption" in header else next(named, "caption")
+        return ["caption" if column == self._caption_column else column for column in header]
+
+    def _header_line(self, columns: Sequence[str]) -> str:
+        names = [self._caption_column if column == "caption" else column for column in columns]
+        return "\ufeff" + _joined(names)  # spreadsheets need the byte order mark to read the file as UTF-8
 
     def _error(self, cause: str, line: int) -> TextFileError:
         return TextFileError(self.path, f"{cause}. Mend the file, or choose another.", line)
-
-
-def _header_line(columns: Sequence[str]) -> str:
-    return "\ufeff" + _joined(columns)  # spreadsheets need the byte order mark to read the file as UTF-8
 
 
 def _joined(cells: Sequence[str]) -> str:

@@ -39,7 +39,7 @@ class _Entry:
 class Table:
     """A `Destination` with a row for each video. Rows and columns that people add stay as they are.
 
-    A row that names a model but is in no ledger, as those of the first release are, may have been corrected. It is
+    A row whose run is in no ledger, as those of the first release are, may have been corrected. It is
     taken for the model's, and when it is replaced it moves to a file beside the table.
     """
 
@@ -49,6 +49,7 @@ class Table:
         self.ledger = Ledger(real.parent, real.name)
         self._claim = self.ledger.path.with_suffix(".job")  # names the last run that began
         self._pending: set[str] = set()
+        self._had_typed: set[str] = set()
         self._has_read_names = False
 
     def plan(self, videos: Sequence[str]) -> list[str]:
@@ -65,6 +66,8 @@ class Table:
                 stored = [entry.stored for entry in entries.get(key, ()) if not entry.is_blank]
                 if self.rule.needs_caption(video, stored, self.rows.path):
                     self._pending.add(key)
+                    if any(caption.is_typed for caption in stored):
+                        self._had_typed.add(key)
             self._store(contents, entries, will_append=bool(self._pending))
             write_whole(self._claim, [hash_words(str(self.rule.provenance))])
         return [video for key, video in by_key.items() if key in self._pending]
@@ -93,7 +96,9 @@ class Table:
             contents, entries = self._read()
             if captioned:
                 entries = dict(sorted(_without_renamed(entries, captioned).items(), key=_name_of_group))
-            replaced = captioned if self.rule.overwrite is Overwrite.TYPED else ()
+            replaced = captioned if self.rule.overwrite is Overwrite.TYPED else set()
+            for key in (captioned & entries.keys()) - self._had_typed - replaced:
+                entries[key] = _without_overtaken(entries[key])
             self._store(contents, entries, will_append=bool(captioned), typed_replaced=replaced)
 
     def _read_names(self) -> None:
@@ -110,7 +115,13 @@ class Table:
         contents = self.rows.read({key: record[key] for key in record if key not in RECORD_KEYS} for record in ledger)
         for row in contents.rows:
             rows[self.names.key_of_name(row["file_name"])].append(row)
-        return contents, {key: [_judge(row, group, records[key]) for row in group] for key, group in rows.items()}
+        words_of_run = defaultdict(set)
+        for record in ledger:
+            words_of_run[_run(record)].add(record.get("words"))
+        return contents, {
+            key: [_judge(row, group, records[key], words_of_run.get(_run(row))) for row in group]
+            for key, group in rows.items()
+        }
 
     def _check_others(self, entries: dict[str, list[_Entry]]) -> None:
         """Refuse a table in which another run's captions would remain."""
@@ -152,26 +163,33 @@ class Table:
             note(f"Moved {len(rows)} replaced rows to {file.path}, since a person may have edited them.")
 
 
-def _judge(row: Row, group: Sequence[Row], records: Sequence[Row]) -> _Entry:
-    """A row with its author, given all of its video's rows and records."""
+def _judge(row: Row, group: Sequence[Row], records: Sequence[Row], recorded: Collection[Any] | None) -> _Entry:
+    """A row with its author, given all of its video's rows and records, and the `recorded` words of its run."""
     if not (row.get("model") and row.get("settings")):
         return _Entry(row, StoredCaption(None, is_typed=True))
 
     def of_same_run(others: Sequence[Row]) -> list[Row]:
-        return [other for other in others if all(other.get(key) == row[key] for key in ("model", "settings"))]
+        return [other for other in others if _run(other) == _run(row)]
 
     if not (own := of_same_run(records)):
-        # A run writes one caption for a video. If there are several, a person copied the row and typed over it.
-        is_alone = len(set(map(_words, of_same_run(group)))) == 1
+        # A run writes one caption for a video. If there are several, or the run wrote no such words for any video, a
+        # person copied a row and typed over it.
+        is_models = len(set(map(_words, of_same_run(group)))) == 1 and (not recorded or _words(row) in recorded)
         known = {column: row[column] for column in ("file_name", "duration", "model", "settings") if column in row}
-        own = [known | {"words": _words(row) if is_alone else None, "is_assumed": True}]
+        own = [known | {"words": _words(row) if is_models else None, "is_assumed": True}]
     return _Entry(row, StoredCaption.judge(_words(row), own))
+
+
+def _run(row: Row) -> tuple[str, str]:
+    return str(row.get("model")), str(row.get("settings"))
 
 
 def _words(row: Row) -> str:
     """The hash of what a person might correct, which is the same in JSON and after a spreadsheet has saved it."""
     caption = one_line(str(row.get("caption") or "")).lstrip("'")
-    return hash_words(caption, *(_parsed(row.get(column)) for column in ("chunks", "regions", "triplet")))
+    added = [row[column] for column in row if column != "caption" and column_name(column) in CAPTION_COLUMNS]
+    details = (_parsed(row.get(column)) for column in ("chunks", "regions", "triplet"))
+    return hash_words(caption, *details, *filter(None, added))
 
 
 def _parsed(cell: Any) -> Any:
@@ -199,7 +217,16 @@ def _hand_over(old: _Entry, new: _Entry) -> bool:
     cells = _added_cells(old.row)
     new.row.update(cells | _added_cells(new.row))
     may_be_typed = old.generated and old.generated.get("is_assumed") and _words(old.row) != _words(new.row)
-    return not may_be_typed and all(new.row[column] == cell for column, cell in cells.items())
+    if old.stored.record is None and old.is_blank:  # A person's own "model" or "score" column has no place to go.
+        cells |= {column: old.row[column] for column in OWN_COLUMNS[2:] if old.row.get(column) not in (None, "")}
+    return not may_be_typed and all(new.row.get(column) == cell for column, cell in cells.items())
+
+
+def _without_overtaken(group: list[_Entry]) -> list[_Entry]:
+    """A video's entries, less the model's new row if a person captioned the video while the job was on its way."""
+    *earlier, last = group
+    is_overtaken = not any(entry.generated for entry in earlier) and not all(entry.is_blank for entry in earlier)
+    return earlier if is_overtaken and last.generated and not _added_cells(last.row) else group
 
 
 def _without_renamed(entries: dict[str, list[_Entry]], captioned: Collection[str]) -> dict[str, list[_Entry]]:
