@@ -122,7 +122,7 @@ def released(request, run, tmp_path, captioner, monkeypatch):
     shutil.copytree(STORED, tmp_path / "job")
     monkeypatch.chdir(tmp_path / "job")
     monkeypatch.setattr(provenance, "fingerprint", lambda model: "bundled@0adb7759")
-    monkeypatch.setattr(captioner.model.config, "num_rival_axes", 96)
+    monkeypatch.setattr(captioner.model.generation_config, "num_beams", 8)
     monkeypatch.setattr(captioner.model.config, "num_checker_tokens", 0)
     is_table = request.param != "sidecar"
     if not is_table:

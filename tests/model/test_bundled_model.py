@@ -9,8 +9,7 @@ from video_captioning import BUNDLED_MODEL
 from video_captioning.cli.main import main
 from video_captioning.reader import read_video
 from video_captioning.text.words import is_coarse
-from video_captioning.training.caption_words import CaptionWords
-from video_captioning.training.rewards import contrast_rewards
+from video_captioning.training.rewards import CaptionWords, contrast_rewards
 
 pytestmark = pytest.mark.real_weights
 

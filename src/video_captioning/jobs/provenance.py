@@ -11,21 +11,18 @@ from ..backends.request import Request
 from ..model.fingerprint import decoding_fingerprint, fingerprint
 from .rows import Row
 
-# The first release searched this widely in the detailed style, if the model had rivals to rank its beams by.
-FIRST_RELEASE_BEAMS = 8
-
 
 @dataclass(frozen=True)
 class Provenance:
     """The model and the settings of a run.
 
     Attributes:
-        first_release_settings: The ways in which the first release wrote the same settings.
+        first_release_settings: How the first release wrote the same settings.
     """
 
     model: str
     settings: str
-    first_release_settings: tuple[str, ...] = ()
+    first_release_settings: str | None = None
 
     @classmethod
     def of(cls, captioner: Any, request: Request, prefix: str = "", speech_model: str | None = None) -> Self:
@@ -50,7 +47,7 @@ class Provenance:
         }
         options = {name: value for name, value in request.generation.items() if name != "num_beams"}
         decoding = {"decoding": decoding_fingerprint(model, options)}
-        return cls(fingerprint(model), _listed(settings | decoding), _in_first_release(settings, request, model))
+        return cls(fingerprint(model), _listed(settings | decoding), _in_first_release(settings))
 
     def __str__(self) -> str:
         return f"{self.model} {self.settings}"
@@ -63,7 +60,7 @@ class Provenance:
 
         The first release recorded no decoding settings. Its record takes those of the first run that continues it.
         """
-        if record["model"] == self.model and record["settings"] in self.first_release_settings:
+        if record["model"] == self.model and record["settings"] == self.first_release_settings:
             record.setdefault("continued_with", self.settings)
         return (record["model"], record.get("continued_with", record["settings"])) == (self.model, self.settings)
 
@@ -79,13 +76,8 @@ def extra_columns(request: Request) -> list[str]:
     return [column for column, is_wanted in wanted.items() if is_wanted]
 
 
-def _in_first_release(settings: Mapping[str, Any], request: Request, model: Any) -> tuple[str, ...]:
-    if settings["events"] == "sequence":
-        settings = {**settings, "events": "sequence, guided=yes"}
-    had_rivals = getattr(model.config, "num_rival_axes", 0) and request.style == "detailed" and not request.triplet
-    if had_rivals and 1 < settings.get("beams", 1) < FIRST_RELEASE_BEAMS and "num_beams" not in request.generation:
-        return _listed(settings), _listed({**settings, "beams": FIRST_RELEASE_BEAMS})
-    return (_listed(settings),)
+def _in_first_release(settings: Mapping[str, Any]) -> str:
+    return _listed({**settings, "events": "sequence, guided=yes"} if settings["events"] == "sequence" else settings)
 
 
 def _listed(settings: Mapping[str, Any]) -> str:

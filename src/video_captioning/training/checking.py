@@ -150,7 +150,6 @@ def add_checker(model: VideoCaptioningModel, token_counts: Counter[int], min_cou
     rows = checker.row_of_token[tagger.token_ids[:, 0].cpu()][is_whole].long()
     checker.tokens.weight[rows[rows > 0], : len(axes)] = (words[is_whole] @ axes.T)[rows > 0]
     checker.shortcut.weight[:, : len(axes)] = axes.T
-    for layer in checker.layers:  # each starts close to doing nothing
-        layer.linear2.weight.mul_(0.05)
-        layer.self_attn.out_proj.weight.mul_(0.05)
-    checker.output[-1].weight.mul_(0.05)
+    for name, weight in checker.named_parameters():
+        if name.endswith(("linear2.weight", "out_proj.weight", "output.3.weight")):
+            weight.mul_(0.05)  # the layers start close to doing nothing

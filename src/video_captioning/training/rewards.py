@@ -1,10 +1,15 @@
 """What self-critical training pays for a sampled caption."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from .caption_words import CaptionWords
+from ..model.concepts import ConceptTagger
+from ..model.features import pad_frames
+from ..text.words import content_words
 from .judge import CaptionJudge
 from .recipe import Objective
 
@@ -13,6 +18,23 @@ FAULT_COST = 0.25
 TYPICAL_INFORMATION = 4.0  # a fault costs more where there is more to win
 # Far softer than SigLIP's own scale, at which one other video of the batch would decide the reward.
 CONTRAST_SCALE = 15.0
+
+
+class CaptionWords:
+    """Reads a caption as the sum of its content words' rows in the concept table, so it needs no checker."""
+
+    def __init__(self, tagger: ConceptTagger, tokenizer: Any) -> None:
+        self.tagger, self.rows = tagger, tagger.rows(tokenizer)
+
+    def __call__(self, captions: Sequence[str]) -> Tensor:
+        """A unit vector for each caption."""
+        rows, present = pad_frames([torch.tensor(self._rows_of(caption), dtype=torch.long) for caption in captions])
+        return normalize(
+            (self.tagger.embeds(rows) * present[..., None].to(self.tagger.table.device)).sum(dim=1), dim=-1
+        )
+
+    def _rows_of(self, caption: str) -> list[int]:
+        return [self.rows[word] for word in map(str.lower, content_words(caption)) if word in self.rows]
 
 
 def wording_rewards(
@@ -35,6 +57,6 @@ def contrast_rewards(read: CaptionWords, captions: Sequence[Sequence[str]], vide
 
     This asks for what is in the frames, of which a video's human captions name only a part.
     """
-    embeds, _ = read([caption for samples in captions for caption in samples])
+    embeds = read([caption for samples in captions for caption in samples])
     log_probs = (CONTRAST_SCALE * embeds @ videos.T).float().log_softmax(dim=-1)
     return log_probs.unflatten(0, (len(videos), -1)).diagonal(dim1=0, dim2=2).T

@@ -12,11 +12,10 @@ from ..model.checkpoints import is_backbone_weight
 from ..model.features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
-from .caption_words import CaptionWords
 from .judge import CaptionJudge
 from .packing import Packer, lay_out
 from .recipe import Objective
-from .rewards import contrast_rewards, wording_rewards
+from .rewards import CaptionWords, contrast_rewards, wording_rewards
 
 # Label smoothing leaves a long tail of nonsense words. Samples from it would only teach the model to be surer.
 SAMPLING: dict[str, Any] = {"do_sample": True, "num_beams": 1, "top_k": 10, "no_repeat_ngram_size": 0}
