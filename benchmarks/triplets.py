@@ -35,7 +35,7 @@ def main() -> None:
     similarity = cache(partial(wu_palmer, open_wordnet(args.wordnet)))
     clips = dict(list(read_captions(args.clips).items())[: args.limit])
     documents = parse(caption for captions in clips.values() for caption in captions)
-    captioner = pipeline("video-captioning", model=locate_model(args.model)).captioner
+    captioner = pipeline("video-captioning", model=locate_model(args.model)).backend
     model, processor = captioner.model, captioner.processor
 
     references, videos = [], []

@@ -42,6 +42,7 @@ def test_repeats_inside_a_caption_are_removed(text, expected):
         "A wheel turns faster and faster.",
         "A black and white dog chases a black and brown cat.",
         "A man sings and dances and a woman sings and dances.",
+        "A man walks in. A man walks on.",
         "Cats run and jump while dogs run and jump.",
         "A boy is smiling and waving, and his mother is sitting and waving.",
         "A chef is cutting onions and peppers and frying onions and peppers.",

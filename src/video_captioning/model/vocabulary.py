@@ -67,11 +67,13 @@ class CaptionVocabulary(nn.Module):
 
     def forward(self, hidden_states: Tensor, rows: OutputRows, evidence: Tensor) -> Tensor:
         """Logits over `rows`. At each position a gate decides how far to trust the video's word evidence."""
-        gate = self.evidence_gate(layer_norm(hidden_states, hidden_states.shape[-1:]).to(self.output_bias.dtype))
+        # A sum, because a matrix-vector product's last bit depends on the alignment of weights mapped from a file.
+        normed = layer_norm(hidden_states, hidden_states.shape[-1:]).float()
+        gate = (normed * self.evidence_gate.weight[0]).sum(dim=-1, keepdim=True) + self.evidence_gate.bias
         device = hidden_states.device.type
         if self.training and torch.is_grad_enabled() and torch.is_autocast_enabled(device):
             logits = rows.score_centered(hidden_states)
         else:  # GPT-2's logits lie near -100, where half precision cannot tell the best words apart
             with torch.autocast(device, enabled=False):
                 logits = rows.score(hidden_states.float())
-        return logits.addcmul(gate.float(), evidence)
+        return logits.addcmul(gate, evidence)

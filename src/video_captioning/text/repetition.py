@@ -47,7 +47,8 @@ def words_of(text: str) -> list[str]:
 
 def gist(text: str) -> tuple[str, ...]:
     """A form in which "A man is slicing the bread." equals "a man slices bread"."""
-    return tuple(_stem("in" if word in ("on", "at") else word) for word in words_of(text) if word not in _FILLERS)
+    words = re.sub(r"\b(?:on|at) ", "in ", " ".join(words_of(text))).split()  # but to walk on is not to walk in
+    return tuple(_stem(word) for word in words if word not in _FILLERS)
 
 
 def without_repeats(text: str) -> str:

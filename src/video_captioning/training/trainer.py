@@ -10,6 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import Trainer
 from transformers.utils import SAFE_WEIGHTS_NAME
 
+from ..fast import fast_model
 from ..generation.policy import DecodingPolicy
 from ..generation.writing import CaptionWriter
 from ..metrics.cider import cider_d
@@ -63,7 +64,7 @@ class CaptionTrainer(Trainer):
         return output
 
     def _caption(self, examples: Sequence[Example], style: str) -> list[str]:
-        model = self.model.captioner
+        model = fast_model(self.model.captioner)
         videos = [
             EncodedFrames.of(example.frame_embeds, example.region_embeds).to(model.device) for example in examples
         ]

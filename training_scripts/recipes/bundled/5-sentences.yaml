@@ -53,7 +53,7 @@ stages:
       chosen_share: 0.3
       opposites: [[sitting down, standing up]]
     trainer:
-      max_steps: 3000
+      max_steps: 2600
       per_device_train_batch_size: 24
       learning_rate: 0.0008
       adam_beta2: 0.98
@@ -62,5 +62,5 @@ stages:
       lr_scheduler_kwargs: {num_decay_steps: 2000, decay_type: linear}
       warmup_steps: 30
       save_steps: 250
-      eval_steps: 750
+      eval_steps: 2600
       logging_steps: 50
