@@ -55,7 +55,11 @@ class VideoCaptioningConfig(PreTrainedConfig):
     # Decoding: the detailed style draws candidates, and the checker ranks them.
     num_candidates: int = 16
     candidate_temperature: float = 0.8
-    checker_weight: float = 10.0  # of a caption's fit, against the mean log probability of its tokens
+    checker_weight: float = 170.0  # of a caption's fit, against its log probability
+    # With a checker, a caption's score is the logistic function of these terms, fitted to captions judged true or not.
+    score_per_fit: float = 5.4
+    score_per_log_prob: float = 0.17
+    score_offset: float = -0.1
     # Decoding: a word for a thing costs once its cosine with every region is below these, which suit SigLIP2.
     steering_min_cosine: float = 0.12
     steering_min_cosine_of_people: float = 0.01

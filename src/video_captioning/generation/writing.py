@@ -109,15 +109,19 @@ class CaptionWriter:
     def _ranked(
         self, candidates: Tensor, confidence: Tensor, video: EncodedFrames, policy: DecodingPolicy
     ) -> list[Caption]:
-        config = self.model.config
+        """One video's candidates as captions, in the checker's order if the policy has it choose."""
+        config, end = self.model.config, self.processor.tokenizer.eos_token_id
         texts = [without_repeats(text) for text in self.processor.decode_captions(candidates)]
-        captions = list(map(Caption, texts, confidence.tolist()))
-        if policy.checks:
-            token_ids = self.processor.target_ids(texts)
-            fit = self.model.checker(token_ids).fit(video.pooled())
-            merit = config.checker_weight * fit + confidence.log()
-            captions = [captions[index] for index in merit.argsort(descending=True, stable=True)]
-        return captions
+        if not config.has_checker:
+            return list(map(Caption, texts, confidence.tolist()))
+        fit = self.model.checker(self.processor.target_ids(texts)).fit(video.pooled())
+        log_prob = confidence.log() * ((candidates != end).sum(dim=1) + 1).clamp(max=candidates.shape[1])
+        scores = (config.score_per_fit * fit + config.score_per_log_prob * log_prob + config.score_offset).sigmoid()
+        captions = list(map(Caption, texts, scores.tolist()))
+        if not policy.checks:
+            return captions
+        merit = config.checker_weight * fit + log_prob
+        return [captions[index] for index in merit.argsort(descending=True, stable=True)]
 
     @cached_property
     def _steering(self) -> Steering:

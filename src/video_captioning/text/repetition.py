@@ -70,7 +70,7 @@ def without_known_details(clause: str, known: str = "") -> str:
 
     def keep_if_new(detail: re.Match[str]) -> str:
         before = clause[: detail.start()]
-        if has_loose_end(before) or _NEEDS_A_PLACE.search(before):
+        if _is_needed(detail):
             return detail[0]
         said = f"{known}. {before}".lower()
         owners = {_owner(said[: match.start()]) for match in re.finditer(rf"{re.escape(detail[0].lower())}\b", said)}
@@ -95,6 +95,20 @@ def _owner(before: str) -> str:
     """Who or what a detail after this text is about: the last person in its clause, or else the last thing."""
     clause = without_details(_NEW_SUBJECT.split(before)[-1])
     return [clause, *(_PERSON.findall(clause) or _NOUN.findall(clause))][-1]
+
+
+def without_each_detail(clause: str) -> list[str]:
+    """The clause without one of the clothes and places that it names, for each that it can stand without."""
+    return [
+        clause[: detail.start()] + clause[detail.end() :]
+        for detail in re.finditer(_DETAIL, clause)
+        if not _is_needed(detail)
+    ]
+
+
+def _is_needed(detail: re.Match[str]) -> bool:
+    before = detail.string[: detail.start()]
+    return has_loose_end(before) or bool(_NEEDS_A_PLACE.search(before))
 
 
 def _tidy(sentence: str) -> str:

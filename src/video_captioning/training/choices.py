@@ -14,11 +14,13 @@ from ..generation.writing import CaptionWriter
 from ..model.backbones import fetch_backbone, load_pretrained
 from ..model.features import EncodedFrames, pad_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
+from ..text.repetition import without_each_detail
+from ..text.sentences import as_sentence, as_target
 from .auxiliary import for_inference
 from .packing import Packer, lay_out
 from .recipe import Objective
 
-STYLE = "detailed"
+CHOSEN_STYLE = "detailed"
 CHOICES_PER_VIDEO = 2
 # The least fluent of a batch's choices are not taught, or the model would learn what the checker overlooks.
 FLUENT_SHARE = 0.8
@@ -38,19 +40,21 @@ class CheckerChoices(nn.Module):
     def forward(self, inputs: dict[str, Tensor], features: VideoFeatures, styles: Sequence[str]) -> Tensor:
         """The loss for the detailed examples of a batch. `features` is what the model fused from `inputs`."""
         model, processor = self.writer.model, self.packer.processor
-        rows = [row for row, style in enumerate(styles) if style == STYLE and inputs["frame_embeds"][row].any()]
+        rows = [row for row, style in enumerate(styles) if style == CHOSEN_STYLE and inputs["frame_embeds"][row].any()]
         if not rows:
             return 0 * features.prefix.sum()
-        policy = replace(DecodingPolicy.resolve(model, STYLE), seed=int(torch.randint(1, 2**31, ())))
-        ranked = self.writer.rank([_video_of(inputs, row) for row in rows], policy, features=features.select(rows))
-        chosen = [list(dict.fromkeys(caption.text for caption in each))[:CHOICES_PER_VIDEO] for each in ranked]
+        policy = replace(DecodingPolicy.resolve(model, CHOSEN_STYLE), seed=int(torch.randint(1, 2**31, ())))
+        videos = [_video_of(inputs, row) for row in rows]
+        ranked = self.writer.rank(videos, policy, features=features.select(rows))
+        best = [list(dict.fromkeys(caption.text for caption in each))[:CHOICES_PER_VIDEO] for each in ranked]
+        chosen = [[self._confirmed(text, video) for text in each] for each, video in zip(best, videos, strict=True)]
         texts = [text for each in chosen for text in each]
         fluency = self._fluency(texts)
         fluent = {
             text for text, value in zip(texts, fluency >= fluency.quantile(1 - FLUENT_SHARE), strict=True) if value
         }
 
-        request = processor.request_ids(STYLE)
+        request = processor.request_ids(CHOSEN_STYLE)
         taught = {
             row: kept for row, each in zip(rows, chosen, strict=True) if (kept := [t for t in each if t in fluent])
         }
@@ -62,6 +66,16 @@ class CheckerChoices(nn.Module):
         features = features.select(list(taught)).select(order)
         smoothing = self.weights.label_smoothing
         return model(**send_to_device(text, model.device), video_features=features, smoothing=smoothing).loss
+
+    @torch.no_grad()
+    def _confirmed(self, caption: str, video: EncodedFrames) -> str:
+        """The caption without any clothes or place that lower its fit."""
+        while shorter := list(map(as_sentence, without_each_detail(as_target(caption)))):
+            fit = self.writer.model.checker(self.packer.processor.target_ids([caption, *shorter])).fit(video.pooled())
+            if fit[0] >= fit[1:].max():
+                break
+            caption = shorter[int(fit[1:].argmax())]
+        return caption
 
     @torch.no_grad()
     def _fluency(self, sentences: Sequence[str]) -> Tensor:

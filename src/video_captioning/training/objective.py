@@ -12,7 +12,7 @@ from ..model.features import pool_frames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
 from .auxiliary import Distillation, Reconstructor
-from .choices import CheckerChoices
+from .choices import CHOSEN_STYLE, CheckerChoices
 from .packing import Packer
 from .recipe import Objective
 from .self_critical import SelfCritical
@@ -75,8 +75,19 @@ class TrainingObjective(nn.Module):
             if self.weights.choices:
                 losses["choices"] = self.choices(video, features, styles)
             if self.weights.self_critical:
-                losses["self_critical"] = self.self_critical(self.captioner, video, features, styles, references)
+                losses["self_critical"] = self._self_critical_loss(video, features, styles, references)
         return {"loss": torch.stack([getattr(self.weights, name) * loss for name, loss in losses.items()]).sum()}
+
+    def _self_critical_loss(
+        self, video: dict[str, Tensor], features: VideoFeatures, styles: list[str], references: list[Sequence[str]]
+    ) -> Tensor:
+        """The loss for the examples that do not learn from the checker's choices."""
+        rows = [row for row, style in enumerate(styles) if not (self.weights.choices and style == CHOSEN_STYLE)]
+        if not rows:
+            return 0 * features.prefix.sum()
+        inputs = {name: values[rows] for name, values in video.items()}
+        styles, references = [styles[row] for row in rows], [references[row] for row in rows]
+        return self.self_critical(self.captioner, inputs, features.select(rows), styles, references)
 
     def _boundary_loss(self, sequences: list[tuple[Tensor, Tensor]]) -> Tensor:
         head = self.captioner.boundaries
