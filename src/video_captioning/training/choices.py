@@ -23,7 +23,7 @@ from .recipe import Objective
 CHOSEN_STYLE = "detailed"
 CHOICES_PER_VIDEO = 2
 # The least fluent of a batch's choices are not taught, or the model would learn what the checker overlooks.
-FLUENT_SHARE = 0.8
+FLUENT_SHARE = 0.75
 
 
 class CheckerChoices(nn.Module):

@@ -18,7 +18,7 @@ sources:
 stages:
   choices:
     shares: {labelled_clips: 36, actions: 4, sitting_and_standing: 4, pictures: 12, screens: 1, clips: 30, msvd_text: 10, transcripts: 3}
-    objective: {captions: 0.5, choices: 0.5, self_critical: 2, samples_per_video: 4, max_sample_tokens: 14}
+    objective: {captions: 0.8, choices: 0.5, self_critical: 3, samples_per_video: 4, max_sample_tokens: 14}
     sampling:
       captions_per_video: 1
       sequence_rate: 0
