@@ -154,6 +154,13 @@ def test_identification_counts_captions_nearest_to_their_own_clip():
 
 
 @pytest.mark.real_weights
+def test_similarity_is_the_cosine_to_the_own_clip():
+    captions, references = ["A cat sleeps.", "A kitten naps.", "A red car."], [["A cat sleeps."]] * 3
+    same, near, far = identification.measure_similarity(captions, references).rows.tolist()
+    assert same == pytest.approx(100, abs=0.01) and same > near > far
+
+
+@pytest.mark.real_weights
 def test_embeddings_do_not_depend_on_padding():
     together = identification.embed([REFERENCES[2][0], "A cat."])
     assert float(together[1] @ identification.embed(["A cat."])[0]) == pytest.approx(1.0, abs=1e-5)

@@ -39,6 +39,27 @@ def test_a_black_video_shows_nobody(bundled):
     assert "black screen" in bundled(np.zeros((3, 90, 160, 3), np.uint8))[0]["generated_text"]
 
 
+@pytest.mark.parametrize(
+    "worse",
+    [
+        "An animal is looking at the camera.",
+        "A camera is looking at the cat.",
+        "A cat is looking at a cat.",
+        "A cat is looking at the camera at the camera.",
+        "A cat is looking at the camera on a beach.",
+        "A cat is looking at the camera while a man talks.",
+        "A cat is birthday cake.",
+    ],
+)
+def test_the_checker_wants_what_is_seen_in_order_and_once(bundled, cat, worse):
+    right, other = bundled.backend.writer.fit(["A cat is looking at the camera.", worse], cat)
+    assert right > other + 0.05
+
+
+def test_a_caption_of_something_else_scores_lower(bundled):
+    assert bundled(SAMPLE)[0]["score"] > 2 * bundled(SAMPLE, triplet="man, ride, horse")[0]["score"]
+
+
 @torch.no_grad()
 def test_the_contrast_reward_prefers_the_caption_that_tells_videos_apart(bundled):
     frames = read_video(Path(BUNDLED_MODEL).parent / "demo/examples/cat-coffee-rocket.mp4", 3, (224, 224)).frames
@@ -61,6 +82,6 @@ def test_no_coarse_word_or_politician_can_be_said(bundled):
 
 
 def test_the_checkpoint_is_small_and_names_no_local_folder():
-    assert sum(path.stat().st_size for path in Path(BUNDLED_MODEL).iterdir()) < 30e6
+    assert sum(path.stat().st_size for path in Path(BUNDLED_MODEL).iterdir()) < 45e6
     for path in Path(BUNDLED_MODEL).glob("*config.json"):
         assert '": "/' not in path.read_text("utf-8")

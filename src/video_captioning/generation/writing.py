@@ -13,6 +13,7 @@ from ..model.features import EncodedFrames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..processing_video_captioning import VideoCaptioningProcessor
 from ..text.repetition import without_repeats
+from ..text.sentences import as_target
 from .candidates import FixedDraws, choose_different
 from .policy import DecodingPolicy
 from .rules import CaptionRules, WholeWords, word_families, word_joints
@@ -82,6 +83,12 @@ class CaptionWriter:
                 results[row] = self._ranked(candidates, scores, videos[row], policy)
         return [results[row] for row in range(len(videos))]
 
+    @torch.no_grad()
+    def fit(self, captions: Sequence[str], video: EncodedFrames) -> Tensor:
+        """How well each caption fits the video, by the model's checker."""
+        words, end = self.processor.word_ids(list(map(as_target, captions))), self.processor.tokenizer.eos_token_id
+        return self.model.checker([[*token_ids, end] for token_ids in words]).fit(video.pooled())
+
     def _rules(
         self, prompt_length: int, policy: DecodingPolicy, bias: Tensor | None, spoken: Sequence[list[int]]
     ) -> LogitsProcessorList:
@@ -114,7 +121,7 @@ class CaptionWriter:
         texts = [without_repeats(text) for text in self.processor.decode_captions(candidates)]
         if not config.has_checker:
             return list(map(Caption, texts, confidence.tolist()))
-        fit = self.model.checker(self.processor.target_ids(texts)).fit(video.pooled())
+        fit = self.fit(texts, video)
         log_prob = confidence.log() * ((candidates != end).sum(dim=1) + 1).clamp(max=candidates.shape[1])
         scores = (config.score_per_fit * fit + config.score_per_log_prob * log_prob + config.score_offset).sigmoid()
         captions = list(map(Caption, texts, scores.tolist()))

@@ -22,6 +22,12 @@ def measure(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> 
     return ClipStatistics(100 * (nearest == torch.arange(len(clips))).numpy())
 
 
+def measure_similarity(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> ClipStatistics:
+    """The cosine, times 100, of each caption to its own clip."""
+    clips = _embed_clips(tuple(map(tuple, references)))
+    return ClipStatistics(100 * (embed(predictions) * clips).sum(dim=1).numpy())
+
+
 @torch.inference_mode()
 def embed(sentences: Sequence[str]) -> torch.Tensor:
     """Return the judge's unit-length, mean-pooled embedding of each sentence."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from . import bleu, cider, diversity, official, rouge
 from .bootstrap import ClipStatistics, Estimate
 
-METRICS = ("bleu_4", "meteor", "rouge_l", "cider_d", "spice", "identification", "diversity")
+METRICS = ("bleu_4", "meteor", "rouge_l", "cider_d", "spice", "identification", "similarity", "diversity")
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,11 @@ def _measure(
         if training_captions is not None:
             figures["copied"] = diversity.copied(predictions, training_captions)
         return figures
-    if metric == "identification":
-        from . import identification  # the only metric that needs torch
+    if metric in ("identification", "similarity"):
+        from . import identification  # the only metrics that need torch
 
-        return {metric: identification.measure(predictions, references)}
+        measure = identification.measure if metric == "identification" else identification.measure_similarity
+        return {metric: measure(predictions, references)}
     measure = {
         "bleu_4": bleu.measure,
         "meteor": official.meteor,

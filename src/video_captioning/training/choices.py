@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import torch
 from accelerate.utils import send_to_device
@@ -43,35 +44,36 @@ class CheckerChoices(nn.Module):
         rows = [row for row, style in enumerate(styles) if style == CHOSEN_STYLE and inputs["frame_embeds"][row].any()]
         if not rows:
             return 0 * features.prefix.sum()
-        policy = replace(DecodingPolicy.resolve(model, CHOSEN_STYLE), seed=int(torch.randint(1, 2**31, ())))
-        videos = [_video_of(inputs, row) for row in rows]
-        ranked = self.writer.rank(videos, policy, features=features.select(rows))
-        best = [list(dict.fromkeys(caption.text for caption in each))[:CHOICES_PER_VIDEO] for each in ranked]
-        chosen = [[self._confirmed(text, video) for text in each] for each, video in zip(best, videos, strict=True)]
-        texts = [text for each in chosen for text in each]
-        fluency = self._fluency(texts)
-        fluent = {
-            text for text, value in zip(texts, fluency >= fluency.quantile(1 - FLUENT_SHARE), strict=True) if value
-        }
-
+        chosen = self._choose([_video_of(inputs, row) for row in rows], features.select(rows))
+        taught = {row: captions for row, captions in zip(rows, chosen, strict=True) if captions}
         request = processor.request_ids(CHOSEN_STYLE)
-        taught = {
-            row: kept for row, each in zip(rows, chosen, strict=True) if (kept := [t for t in each if t in fluent])
-        }
         units = [
-            lay_out(processor.video_ids(), [(request, ids) for ids in processor.target_ids(kept)])
-            for kept in taught.values()
+            lay_out(processor.video_ids(), [(request, ids) for ids in processor.target_ids(captions)])
+            for captions in taught.values()
         ]
         text, order = self.packer.pack(units)
         features = features.select(list(taught)).select(order)
         smoothing = self.weights.label_smoothing
         return model(**send_to_device(text, model.device), video_features=features, smoothing=smoothing).loss
 
-    @torch.no_grad()
+    def _choose(self, videos: Sequence[EncodedFrames], features: VideoFeatures) -> list[list[str]]:
+        """For each video, those of its best candidates that the judge finds fluent."""
+        policy = replace(
+            DecodingPolicy.resolve(self.writer.model, CHOSEN_STYLE), seed=int(torch.randint(1, 2**31, ()))
+        )
+        chosen = []
+        for video, ranked in zip(videos, self.writer.rank(videos, policy, features=features), strict=True):
+            best = list(dict.fromkeys(caption.text for caption in ranked))[:CHOICES_PER_VIDEO]
+            chosen.append([self._confirmed(text, video) for text in best])
+        texts = [text for each in chosen for text in each]
+        fluency = self._fluency(texts)
+        fluent = set(compress(texts, fluency >= fluency.quantile(1 - FLUENT_SHARE)))
+        return [[text for text in each if text in fluent] for each in chosen]
+
     def _confirmed(self, caption: str, video: EncodedFrames) -> str:
         """The caption without any clothes or place that lower its fit."""
         while shorter := list(map(as_sentence, without_each_detail(as_target(caption)))):
-            fit = self.writer.model.checker(self.packer.processor.target_ids([caption, *shorter])).fit(video.pooled())
+            fit = self.writer.fit([caption, *shorter], video)
             if fit[0] >= fit[1:].max():
                 break
             caption = shorter[int(fit[1:].argmax())]
@@ -82,9 +84,7 @@ class CheckerChoices(nn.Module):
         """The judge's mean log probability of each sentence's tokens."""
         start, tokenizer = self.judge.config.bos_token_id, self.packer.processor.tokenizer
         token_ids = tokenizer(list(sentences), add_special_tokens=False, split_special_tokens=True).input_ids
-        ids, present = (
-            part.to(self.judge.device) for part in pad_frames([torch.tensor([start, *row]) for row in token_ids])
-        )
+        ids, present = pad_frames([torch.tensor([start, *row], device=self.judge.device) for row in token_ids])
         logits = for_inference(self.judge)(ids[:, :-1], attention_mask=present[:, :-1], use_cache=False).logits
         losses = cross_entropy(logits.float().flatten(0, 1), ids[:, 1:].flatten(), reduction="none").view(len(ids), -1)
         return -(losses * present[:, 1:]).sum(dim=1) / present[:, 1:].sum(dim=1).clamp(min=1)
