@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize, softplus
+from torch.nn.functional import cross_entropy, softplus
 from torch.utils.data import Dataset
 
 from ..model.checker import CaptionChecker
@@ -48,7 +48,7 @@ class CheckerExamples(Dataset):
         group, features = corpus.groups[number], self.mixture.features
         position = int(rng.integers(len(group.captions)))
         if group.video_key:
-            embed = normalize(features.frames(group.video_key).mean(dim=0), dim=0)
+            embed = features.pooled(group.video_key)
         else:
             embed = features.stand_in([group.sentence_keys[position]])[0]
         return CheckerExample(group.captions[position], embed, bool(group.video_key), int(rng.integers(2**31)))

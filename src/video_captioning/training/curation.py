@@ -6,7 +6,6 @@ from dataclasses import replace
 from importlib.resources import files
 
 import torch
-from torch.nn.functional import normalize
 
 from ..text.lexicon import Word, load_lexicon
 from ..text.phrases import AMOUNTS, is_person
@@ -20,7 +19,6 @@ MIN_WORDS, MAX_WORDS = 9, 17
 MIN_VERB_SHARE = 0.6
 # Of the full sentences of a source with pictures, this share with the best fit counts as confirmed.
 CONFIRMED_SHARE = 0.7
-GROUPS_AT_ONCE = 512
 
 # Each line is what to call some people, and then their names.
 _PEOPLE = {
@@ -132,10 +130,7 @@ def curate(groups: Sequence[Group], style: str, embedder: Embedder) -> list[Grou
     groups = list(_with_captions(groups, [list(map(rewrite, group.captions)) for group in groups]))
     if style != "detailed" or not groups or not groups[0].video_key:
         return groups
-    if not embedder.model.config.has_checker:
-        raise ValueError("To curate captions of pictures for the detailed style, init_from must have a checker.")
-    starts = range(0, len(groups), GROUPS_AT_ONCE)
-    fits = [fit for start in starts for fit in _fits(groups[start:][:GROUPS_AT_ONCE], embedder)]
+    fits = _fits(groups, embedder)
     least = torch.cat(fits).quantile(1 - CONFIRMED_SHARE)
     confirmed = [
         [caption if fit >= least else None for caption, fit in zip(group.captions, own, strict=True)]
@@ -144,16 +139,14 @@ def curate(groups: Sequence[Group], style: str, embedder: Embedder) -> list[Grou
     return list(_with_captions(groups, confirmed))
 
 
-@torch.no_grad()
-def _fits(groups: Sequence[Group], embedder: Embedder) -> Sequence[torch.Tensor]:
-    """For each group, how well each of its captions fits its video."""
-    model, processor = embedder.model, embedder.processor
-    features = CenteredFeatures(embedder.cache, model)
-    counts = [len(group.captions) for group in groups]
-    read = model.checker(processor.target_ids([caption for group in groups for caption in group.captions]))
-    videos = normalize(torch.stack([features.frames(group.video_key or b"").mean(dim=0) for group in groups]), dim=-1)
-    cosines = (read.embeds.cpu() * videos.repeat_interleave(torch.tensor(counts), dim=0)).sum(dim=-1)
-    return (cosines - read.faults.cpu()).split(counts)
+def _fits(groups: Sequence[Group], embedder: Embedder) -> list[torch.Tensor]:
+    """For each group, the cosine of each of its captions to its video."""
+    features = CenteredFeatures(embedder.cache, embedder.model)
+    keys = iter(embedder.embed_sentences([caption for group in groups for caption in group.captions]))
+    return [
+        torch.cat([features.stand_in([next(keys)]) for _ in group.captions]) @ features.pooled(group.video_key or b"")
+        for group in groups
+    ]
 
 
 def _with_captions(groups: Sequence[Group], captions: Sequence[Sequence[str | None]]) -> Iterator[Group]:

@@ -57,9 +57,9 @@ class CenteredFeatures:
         embeds = {name: center(torch.tensor(array), self.image_mean) for name, array in self.cache[key].items()}
         return embeds["frames"], embeds.get("regions")
 
-    def frames(self, key: bytes) -> Tensor:
-        """A video's frames without their regions."""
-        return center(torch.tensor(self.cache[key]["frames"]), self.image_mean)
+    def pooled(self, key: bytes) -> Tensor:
+        """One unit vector for a video."""
+        return normalize(center(torch.tensor(self.cache[key]["frames"]), self.image_mean).mean(dim=0), dim=0)
 
     def stand_in(self, keys: Sequence[bytes]) -> Tensor:
         """One frame made of sentences."""

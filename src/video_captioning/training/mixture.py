@@ -17,6 +17,7 @@ from .examples import CenteredFeatures, EventSequence, Example, Target, noisy
 from .groups import Group
 from .judge import CaptionJudge
 from .recipe import Sampling, Stage
+from .stand_ins import FittedStandIns
 
 STYLE_WEIGHTS = {"detailed": 0.45, "concise": 0.33, PLAIN_STYLE: 0.22}
 SENTENCES_PER_STAND_IN = 8
@@ -49,13 +50,19 @@ class Mixture(Dataset):
     """Example `index` depends on the seed and the index alone, so a resumed run sees what it would have seen."""
 
     def __init__(
-        self, corpora: Mapping[str, Corpus], features: CenteredFeatures, stage: Stage, seed: int, length: int
+        self,
+        corpora: Mapping[str, Corpus],
+        features: CenteredFeatures,
+        stage: Stage,
+        seed: int,
+        length: int,
+        stand_ins: FittedStandIns | None = None,
     ) -> None:
         shares = stage.shares or {name: len(corpus.groups) for name, corpus in corpora.items()}
         shares = {name: share for name, share in shares.items() if share}
         self.corpora = [corpora[name] for name in shares]
         self.probabilities = np.array(list(shares.values())) / sum(shares.values())
-        self.features, self.seed, self.length = features, seed, length
+        self.features, self.seed, self.length, self.stand_ins = features, seed, length, stand_ins
         self.sampling: Sampling = stage.sampling
         self.needs_targets = stage.objective.uses_decoder
         timelines = [group.timeline for corpus in self.corpora for group in corpus.groups if group.timeline]
@@ -159,7 +166,8 @@ class Mixture(Dataset):
         others = [key for position, key in enumerate(group.sentence_keys) if position not in targets]
         keys = others or group.sentence_keys
         picked = [keys[pick] for pick in rng.permutation(len(keys))[:SENTENCES_PER_STAND_IN]]
-        frame = noisy(self.features.stand_in(picked), self.sampling.text_noise, rng)
+        sentence = self.features.stand_in(picked)
+        frame = self.stand_ins(sentence, rng) if self.stand_ins else noisy(sentence, self.sampling.text_noise, rng)
         return noisy(frame.expand(int(rng.integers(MAX_STAND_IN_FRAMES)) + 1, -1), self.sampling.video_noise, rng)
 
 

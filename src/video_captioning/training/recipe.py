@@ -64,6 +64,8 @@ class Objective(Section):
     max_sample_tokens: PositiveInt = 20  # a whole batch waits for its longest sample
     specificity: NonNegativeFloat = 0.1  # of the self-critical reward, beside CIDEr-D, for the detailed style
     contrast: NonNegativeFloat = 0.0  # likewise, for picking the video out of its batch
+    fit: NonNegativeFloat = 0.0  # likewise, for the text tower's cosine to the frames. It replaces CIDEr-D
+    fluency: NonNegativeFloat = 0.0  # likewise, for the teacher's mean log probability
     drift: NonNegativeFloat = 0.0  # a sample's cost for each nat that it has gained since the stage began
 
     @property
@@ -88,6 +90,7 @@ class Sampling(Section):
     captions_per_video: PositiveInt = 5
     video_noise: NonNegativeFloat = 0.3
     text_noise: NonNegativeFloat = 1.1
+    fitted_stand_ins: bool = False  # map sentences to frames as the recipe's pictures do, in place of `text_noise`
     empty_video_rate: Share = 0.02
     joined_rate: Share = 0.0  # of the clips, joined end to end into a sequence of events
     sequence_rate: Share = 0.5  # of the timelines, as a sequence and not as one event

@@ -40,12 +40,15 @@ class CaptionWords:
 def wording_rewards(
     judge: CaptionJudge, weights: Objective, captions: Sequence[str], style: str, references: Sequence[str]
 ) -> list[float]:
-    """For one video's samples: CIDEr-D on the scale where 1 is very good, plus information if they are detailed."""
-    specificity, contrast = (weights.specificity, weights.contrast) if style == "detailed" else (0.0, 0.0)
+    """For one video's samples: CIDEr-D on the scale where 1 is very good, plus information if they are detailed.
+
+    CIDEr-D favours short captions, so detailed ones do without it where their `fit` is rewarded.
+    """
+    is_detailed = style == "detailed"
+    specificity, contrast = (weights.specificity, weights.contrast) if is_detailed else (0.0, 0.0)
     fault_cost = FAULT_COST * (1 + specificity * TYPICAL_INFORMATION + contrast)
-    scores = zip(
-        captions, judge.cider.scores(captions, references), judge.information(captions, references), strict=True
-    )
+    consensus = [0.0] * len(captions) if is_detailed and weights.fit else judge.cider.scores(captions, references)
+    scores = zip(captions, consensus, judge.information(captions, references), strict=True)
     return [
         cider / 100 + specificity * information - fault_cost * judge.count_faults(caption)
         for caption, cider, information in scores

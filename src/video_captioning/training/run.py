@@ -32,6 +32,7 @@ from .recipe import Recipe, Stage
 from .resuming import claim_folder, last_checkpoint
 from .self_critical import SelfCritical
 from .sources import load_groups
+from .stand_ins import fit_stand_ins
 from .trainer import CaptionTrainer
 
 logger = logging.getLogger(__name__)
@@ -101,7 +102,9 @@ def train(recipe: Recipe) -> Path:
         with arguments[name].main_process_first(local=False):
             claim_folder(recipe.output_dir / name, {**record, "settings": settings})
         seed = recipe.seed * len(recipe.stages) + number
-        mixture = Mixture(corpora, features, stage, seed, _example_count(arguments[name]))
+        sources = [corpus.groups for corpus in corpora.values()]
+        stand_ins = fit_stand_ins(sources, embedder) if stage.sampling.fitted_stand_ins else None
+        mixture = Mixture(corpora, features, stage, seed, _example_count(arguments[name]), stand_ins)
         set_seed(arguments[name].seed)
         if stage.objective.checker and not model.config.has_checker:
             add_checker(model, token_counts, recipe.min_token_count)

@@ -14,6 +14,7 @@ from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..tokens import IGNORED_LABEL
 from .judge import CaptionJudge
 from .packing import Packer, lay_out
+from .readers import FitReader, FluencyReader
 from .recipe import Objective
 from .rewards import CaptionWords, contrast_rewards, wording_rewards
 
@@ -42,6 +43,8 @@ class SelfCritical:
     ) -> None:
         self.packer, self.judge, self.weights = packer, judge, weights
         self.read = CaptionWords(model.tagger, packer.processor.tokenizer)
+        self.fit = FitReader(model, device) if weights.fit else None
+        self.fluency = FluencyReader(weights.teacher, packer.processor, device) if weights.fluency else None
         self.start = _frozen_copy(model).to(device) if weights.drift else None
 
     def __call__(
@@ -107,6 +110,13 @@ class SelfCritical:
         if self.weights.contrast:
             weights = pooled.new_tensor([self.weights.contrast * (style == "detailed") for style in styles])
             rewards += weights[:, None] * contrast_rewards(self.read, captions, pooled)
+        rows = [row for row, style in enumerate(styles) if style == "detailed"]
+        detailed = [caption for row in rows for caption in captions[row]]
+        if rows and self.fit:
+            fits = self.fit(detailed, pooled[rows].repeat_interleave(self.weights.samples_per_video, dim=0))
+            rewards[rows] += self.weights.fit * fits.view(len(rows), -1)
+        if rows and self.fluency:
+            rewards[rows] += self.weights.fluency * self.fluency(detailed).view(len(rows), -1)
         return rewards
 
 

@@ -1,4 +1,4 @@
-# The bundled checkpoint, part 5: the detailed style learns full sentences, from model-labelled and curated captions.
+# The bundled checkpoint, part 5 of 6: the detailed style learns full sentences, from model-labelled and curated captions.
 output_dir: runs/bundled-sentences
 data_dir: data
 init_from: runs/bundled-checker/model
@@ -10,14 +10,16 @@ sources:
   actions: {path: actions.jsonl, style: detailed}
   sitting_and_standing: {path: sitting_and_standing.jsonl, style: detailed}
   pictures: {path: pictures.jsonl, style: detailed}
-  coco: {path: coco.jsonl, style: detailed, crowd_text: true, curate: true}
-  flickr8k: {path: flickr8k, style: detailed, crowd_text: true, curate: true}
-  video_sentences:
+  web: {path: web.jsonl, style: detailed}
+  written: {path: written.txt, style: detailed}
+  coco_sentences: {path: coco/train, style: detailed, crowd_text: true, curate: true}
+  coco: {path: coco/train, style: plain, crowd_text: true}
+  flickr8k: {path: flickr8k, style: plain, crowd_text: true}
+  sentences:
     path: text/sentences.jsonl.gz
-    where: {source: [activitynet, qvhighlights, vatex]}
-    style: detailed
+    where: {source: [coco, flickr30k, activitynet, qvhighlights, vatex, youcook2]}
+    style: plain
     crowd_text: true
-    curate: true
   screens: {path: screens}
   clips: {path: msrvtt/train, style: consensus, crowd_text: true, curate: true}
   msrvtt_text: {path: text/sentences.jsonl.gz, where: {source: [msrvtt]}, style: consensus, crowd_text: true, curate: true}
@@ -27,24 +29,45 @@ sources:
 validation: {path: msrvtt_validation.jsonl}
 
 stages:
+  concepts:
+    shares:
+      labelled_clips: 4
+      actions: 1
+      pictures: 3
+      web: 6
+      written: 12
+      coco: 14
+      flickr8k: 5
+      sentences: 12
+      screens: 0.3
+      clips: 12
+      msrvtt_text: 20
+      msvd_text: 11
+    objective: {captions: 0, concepts: 1}
+    sampling: {video_noise: 0.4, fitted_stand_ins: true}
+    trainer: {max_steps: 900, per_device_train_batch_size: 192, learning_rate: 0.001, save_steps: 900, logging_steps: 100}
   sentences:
     shares:
-      labelled_clips: 17
-      actions: 3.5
-      sitting_and_standing: 2.5
-      pictures: 12
-      coco: 17
-      flickr8k: 8
-      video_sentences: 10
-      screens: 0.8
-      clips: 9
-      msrvtt_text: 8
-      msvd_text: 5
-      transcripts: 4
-      triplets: 3
-    objective: {distillation: 0.01, distilled_captions: 2}
+      labelled_clips: 7
+      actions: 1.5
+      sitting_and_standing: 1.2
+      pictures: 4.5
+      web: 11
+      written: 27
+      coco_sentences: 5
+      coco: 11
+      flickr8k: 3
+      sentences: 6
+      screens: 0.4
+      clips: 5
+      msrvtt_text: 9
+      msvd_text: 4
+      transcripts: 1.5
+      triplets: 2.5
+    objective: {distillation: 0.01, distilled_captions: 16}
     sampling:
-      captions_per_video: 3
+      captions_per_video: 2
+      fitted_stand_ins: true
       joined_rate: 0.015
       sequence_rate: 0.1
       speech_rate: 0.04
@@ -53,14 +76,13 @@ stages:
       chosen_share: 0.3
       opposites: [[sitting down, standing up]]
     trainer:
-      max_steps: 2600
-      per_device_train_batch_size: 24
-      learning_rate: 0.0008
+      max_steps: 2400
+      per_device_train_batch_size: 128
+      learning_rate: 0.0012
       adam_beta2: 0.98
       weight_decay: 0.05
-      lr_scheduler_type: warmup_stable_decay
-      lr_scheduler_kwargs: {num_decay_steps: 2000, decay_type: linear}
-      warmup_steps: 30
-      save_steps: 250
-      eval_steps: 2600
-      logging_steps: 50
+      lr_scheduler_type: linear
+      warmup_steps: 50
+      save_steps: 800
+      eval_steps: 800
+      logging_steps: 200
