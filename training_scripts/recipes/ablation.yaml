@@ -16,7 +16,7 @@ stages:
     trainer: {max_steps: 400, per_device_train_batch_size: 64, learning_rate: 0.002, save_steps: 400}
   captions:
     shares: {clips: 60, text: 40}
-    objective: {distillation: 0.01, distilled_captions: 16}
+    objective: {distilled_captions: 16}
     sampling: {captions_per_video: 3}
     trainer:
       max_steps: 1000
