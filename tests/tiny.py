@@ -68,3 +68,8 @@ def make_recipe(folder, clips, model=None, steps=4, stage=None, **settings):
         "stages": {"captions": stage},
     }
     return Recipe.model_validate(defaults | settings)
+
+
+def same_weights(first, second):
+    first, second = weights(first), weights(second)
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)

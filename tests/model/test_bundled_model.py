@@ -9,6 +9,7 @@ from video_captioning import BUNDLED_MODEL
 from video_captioning.cli.main import main
 from video_captioning.reader import read_video
 from video_captioning.text.words import is_coarse
+from video_captioning.training.readers import FitReader, FluencyReader
 from video_captioning.training.rewards import CaptionWords, contrast_rewards
 
 pytestmark = pytest.mark.real_weights
@@ -54,6 +55,14 @@ def test_a_black_video_shows_nobody(bundled):
 def test_the_checker_wants_what_is_seen_in_order_and_once(bundled, cat, worse):
     right, other = bundled.backend.writer.fit(["A cat is looking at the camera.", worse], cat)
     assert right > other + 0.05
+
+
+def test_the_rewards_prefer_a_true_and_fluent_caption(bundled, cat):
+    captions, cpu = ["a cat is looking at the camera", "a dog is looking at the camera", "cat a is at the"], cat.frames.device
+    true, false, _ = FitReader(bundled.model, cpu)(captions, cat.pooled())
+    fluent, _, broken = FluencyReader("distilbert/distilgpt2", bundled.processor, cpu)(captions)
+    assert true > false + 0.05
+    assert fluent > broken + 1
 
 
 def test_a_caption_of_something_else_scores_lower(bundled):

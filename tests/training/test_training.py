@@ -11,7 +11,7 @@ import datasets
 import pytest
 import torch
 from safetensors.torch import load_file
-from tiny import CAPTIONS, colour_frames, make_recipe, write_videofolder
+from tiny import same_weights, CAPTIONS, colour_frames, make_recipe, write_videofolder
 from transformers import pipeline
 
 from video_captioning.training.run import train
@@ -22,11 +22,6 @@ ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 
 def weights(folder):
     return load_file(Path(folder) / "model.safetensors")
-
-
-def same_weights(first, second):
-    first, second = weights(first), weights(second)
-    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
 
 
 def captions_of(folder, videos, **options):
@@ -170,12 +165,13 @@ def test_self_critical_training_moves_captions_toward_the_reward_as_far_as_drift
     assert loss(trained(drift=0)) < loss(checkpoint) / 2 < loss(trained(drift=3))
 
 
-def test_the_contrast_reward_reaches_the_weights(tmp_path, checkpoint, clips):
-    def trained(contrast):
-        stage = {"objective": {"self_critical": 1, "contrast": contrast}}
-        return train(make_recipe(tmp_path / str(contrast), clips, stage=stage, init_from=checkpoint))
+@pytest.mark.parametrize("reward", ["contrast", "fit", "fluency"])
+def test_each_reward_reaches_the_weights(tmp_path, backbones, checkpoint, clips, reward):
+    def trained(weight):
+        stage = {"objective": {"self_critical": 1, reward: weight, "teacher": backbones["text_backbone"]}}
+        return train(make_recipe(tmp_path / str(weight), clips, stage=stage, init_from=checkpoint))
 
-    assert not same_weights(trained(0), trained(1))
+    assert not same_weights(trained(1), trained(3))
 
 
 @pytest.mark.parametrize("loss", ["distillation", "reconstruction"])
