@@ -3,6 +3,7 @@ VIDEO ?= examples/sample.mp4
 CLIPS ?= examples
 SECTIONS ?= cold warm generation sizes $(if $(wildcard $(CLIPS)/metadata.*),training captions scores)
 BIN := .venv/bin
+CHECK_VERSION := -c 'import sys; sys.exit(0 if sys.version_info >= (3, 15) else "Python 3.15 or later is needed: add PYTHON=python3.15")'
 
 .PHONY: caption install test quality style benchmark
 
@@ -12,6 +13,8 @@ caption: install
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) $(CHECK_VERSION)
+	@$(BIN)/python $(CHECK_VERSION) 2>/dev/null || rm -rf .venv  # venv would keep an older interpreter
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	@touch $@

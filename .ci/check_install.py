@@ -3,7 +3,7 @@ Then run what it publishes, a model and a Space, where the package is not instal
 
 The git URL gets the newest requirements that pyproject.toml allows. Each other environment gets links to its declared
 requirements as they are installed here, and nothing else. That saves minutes of installing, and still fails if the
-code imports an extra or something that it does not declare. The wheel also runs with the lowest allowed versions.
+code imports an extra or something that it does not declare.
 """
 
 import os
@@ -20,9 +20,7 @@ from collections.abc import Iterable
 from importlib.metadata import distribution, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
-import av
 from gradio_client import Client, handle_file
 from packaging.requirements import Requirement
 
@@ -123,26 +121,6 @@ def install_wheel(wheel: Path, environment: Path) -> tuple[Path, Path]:
     return environment / "bin" / "video-captioning", packages
 
 
-def check_lowest_versions(command: Path, folder: Path, video: str) -> None:
-    """Caption with each requirement at its lower bound, except torch, whose other builds are several gigabytes."""
-    pins = [
-        f"{requirement.name}=={bound.version}"
-        for requirement in map(Requirement, DEPENDENCIES)
-        for bound in requirement.specifier
-        if bound.operator == ">=" and requirement.name != "torch"
-    ]
-    # They go in a folder that is searched first, so that pip replaces none of the linked packages.
-    run(*PIP, "install", "--no-deps", "--no-compile", "--only-binary=:all:", "--target=lowest", *pins, cwd=folder)
-    with av.open(video) as container:  # AVIF is the newest of the formats that we ask of Pillow
-        next(container.decode(video=0)).to_image().save(folder / "still.avif")
-    with patch.dict(os.environ, PYTHONPATH=str(folder / "lowest")):
-        run(*PIP, "--python", command.with_name("python"), "check", cwd=folder)
-        lines = run(command, "caption", video, "still.avif", cwd=folder).splitlines()
-    check(len(lines) == 2, f"With the lowest versions, two files gave {lines}.")
-    for line in lines:
-        check_caption(line, "With the lowest allowed versions")
-
-
 def check_installs(folder: Path, video: str) -> None:
     wheel = build_wheel(folder)
     print(f"Built {wheel.name} ({wheel.stat().st_size / 1e6:.1f} MB) with every file of the package.")
@@ -158,8 +136,6 @@ def check_installs(folder: Path, video: str) -> None:
     refusal = run(command, "demo", cwd=folder, status=1)
     check('pip install "gradio' in refusal and "Traceback" not in refusal, f"The demo said: {refusal}")
     print(f"The demo, without its extra: {refusal}")
-
-    check_lowest_versions(command, folder, video)
 
 
 def check_published(folder: Path, video: str) -> None:

@@ -26,7 +26,7 @@ captioner = pipeline("video-captioning", model="{repo_id}")
 captioner("clip.mp4")
 ```
 
-Without it, the code in this repository does the same:
+Without it, the code in this repository does the same on Python 3.15 or later:
 
 ```bash
 {install}

@@ -53,6 +53,6 @@ def write_space(model_folder: Path, folder: Path) -> None:
     lines = [*requirements(), *requirements("demo")]
     (folder / "requirements.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     data = SpaceCardData(
-        title="Video captioning", sdk="gradio", sdk_version=gradio_version, python_version="3.11", app_file="app.py"
+        title="Video captioning", sdk="gradio", sdk_version=gradio_version, python_version="3.15", app_file="app.py"
     )
     SpaceCard(f"---\n{data.to_yaml()}\n---\n\n{ABOUT}").save(folder / CARD_NAME)
