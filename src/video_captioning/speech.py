@@ -155,7 +155,8 @@ class Transcriber:
         except ImportError as error:  # as the Hub's remote code
             raise ImportError('Speech needs Silero VAD: run pip install "silero-vad>=6.3"') from error
         torch.set_num_threads(threads)  # Importing it sets them to 1 for the whole process.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # It is a TorchScript model.
+        # It is a TorchScript model. torch still runs those, but warns on loading one.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
             return get_speech_timestamps, load_silero_vad()
 
     @cached_property

@@ -100,9 +100,8 @@ class Int8SelfAttention(nn.Module):
 
 
 def _has_bfloat16_kernels() -> bool:
-    """Whether oneDNN can use bfloat16 instructions. Releases of torch that cannot say count as no."""
-    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return bool(capabilities.get("avx512_bf16")) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    """Whether oneDNN can use bfloat16 instructions."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16")) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def _multiply(levels: Tensor, packed: Tensor, scales: Tensor, zero_points: Tensor, bias: Tensor | None) -> Tensor:

@@ -51,7 +51,7 @@ def _measure(videos: Sequence[MatchedVideo], similarity: Callable[[str, Sequence
 
 def _candidates(video: MatchedVideo, annotation: Annotation) -> list[tuple[int, int]]:
     """The predictions and events whose match could score."""
-    return [(row, event) for row, event in np.argwhere(annotation.overlaps) if tokenize(video.sentences[row])]
+    return [(row, event) for row, event in np.argwhere(annotation.overlaps).tolist() if tokenize(video.sentences[row])]
 
 
 def _swapped(sentence: str, references: Sequence[str]) -> list[Pair]:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 import av
 from av.container import InputContainer
@@ -26,8 +26,6 @@ _SOUND_FORMATS = "aac,flac,mp3,wav"  # These are opened so that the error can sa
 # Allowing no protocol is a second guard: whatever a file refers to, FFmpeg has no means to open it.
 CONTAINER_OPTIONS = {"format_whitelist": f"{_VIDEO_FORMATS},{_SOUND_FORMATS}", "protocol_whitelist": "none"}
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
-# Tags need not be UTF-8. From version 19, PyAV always lets them pass and has no such option.
-_TAG_OPTIONS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 # A demuxer gets past damage in a few tries, but at a cut it fails for ever.
 _MAX_FAILED_READS = 100
@@ -76,7 +74,6 @@ def open_container(file: IO[bytes]) -> InputContainer:
             format="mjpeg" if is_jpeg else None,
             options=dict(DECODER_OPTIONS),
             container_options=dict(CONTAINER_OPTIONS),
-            **_TAG_OPTIONS,
         )
     except av.FFmpegError as error:
         raise VideoError("it is not a video or image in a supported format, or its header is damaged") from error

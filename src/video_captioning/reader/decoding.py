@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from fractions import Fraction
 from itertools import chain
 from typing import IO, cast
 
@@ -40,7 +39,7 @@ class FileClip:
             self.close()
             raise
         self.timeline = self._table.timeline
-        self._pixel_aspect = self._stream.sample_aspect_ratio or Fraction(1)
+        self._pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
         self._keyframes, self._landmarks = list(self._table.keyframes), self._table.landmarks()
         self._packets = iter(())
         self._next_number = len(self._table.frame_of_packet)

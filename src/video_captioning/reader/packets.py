@@ -124,7 +124,8 @@ def _scan_stream(container: InputContainer, stream: av.VideoStream, file: IO[byt
     positions, stated_pts, stated_dts, stated_lengths, hidden = rows.T
     for times in (stated_pts, stated_dts):
         times[hidden == 0] = without_strays(stream, times[hidden == 0])
-    tick = stream.time_base or Fraction(1, _DEFAULT_RATE)
+    # PyAV's own rationals have 32 bits, and round a product that does not fit.
+    tick = Fraction(stream.time_base.num, stream.time_base.den) if stream.time_base else Fraction(1, _DEFAULT_RATE)
     nominal_length = float(1 / ((stream.guessed_rate or stream.average_rate or _DEFAULT_RATE) * tick))
     lengths = np.where(stated_lengths > 0, stated_lengths, nominal_length)
     pts, dts, order_known = frame_times(stream, positions, stated_pts, stated_dts, lengths)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Protocol
 
 import av
@@ -26,7 +25,7 @@ class Picture:
 
     frame: av.VideoFrame
     timestamp: float
-    pixel_aspect: Fraction = Fraction(1)
+    pixel_aspect: float = 1.0
 
     @property
     def displayed_size(self) -> tuple[int, int]:
