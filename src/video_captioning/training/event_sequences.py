@@ -32,7 +32,7 @@ def join_clips(clips: Sequence[Example], rng: np.random.Generator) -> EventSeque
     for clip in clips:
         length = round(math.exp(rng.uniform(*np.log(CLIP_FRAMES))))
         shots = np.sort(rng.integers(len(clip.frame_embeds), size=length))
-        parts.append(noisy(clip.frame_embeds[shots], rng.uniform(0, MAX_JITTER), rng))
+        parts.append(noisy(clip.frame_embeds[shots.tolist()], rng.uniform(0, MAX_JITTER), rng))
     for before, after in pairwise(parts):
         if rng.random() < CROSS_FADE_RATE:
             after[0] = normalize(after[0].lerp(before[-1], rng.uniform(0.2, 0.5)), dim=0)
@@ -92,7 +92,8 @@ class TimelineSampler:
 
     def _event(self, position: int) -> Example:
         cue, text, (start, end) = self.cues[position], self.group.captions[position], self._span(position)
-        rows = np.unique(start + (np.arange(FRAMES_PER_EVENT) + 0.5) * (end - start) // FRAMES_PER_EVENT).astype(int)
+        middles = start + (np.arange(FRAMES_PER_EVENT) + 0.5) * (end - start) // FRAMES_PER_EVENT
+        rows = np.unique(middles).astype(int).tolist()
         frames = (
             noisy(self.frames[rows], self.sampling.video_noise, self.rng) if self.frames.any() else self.frames[:1]
         )

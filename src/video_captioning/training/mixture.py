@@ -158,7 +158,7 @@ class Mixture(Dataset):
         """Frames from the video's other captions, so that the target's own wording cannot be copied."""
         others = [key for position, key in enumerate(group.sentence_keys) if position not in targets]
         keys = others or group.sentence_keys
-        picked = [keys[pick] for pick in rng.permutation(len(keys))[:SENTENCES_PER_STAND_IN]]
+        picked = [keys[pick] for pick in rng.permutation(len(keys))[:SENTENCES_PER_STAND_IN].tolist()]
         frame = noisy(self.features.stand_in(picked), self.sampling.text_noise, rng)
         return noisy(frame.expand(int(rng.integers(MAX_STAND_IN_FRAMES)) + 1, -1), self.sampling.video_noise, rng)
 
