@@ -61,7 +61,7 @@ class WholeWords(LogitsProcessor):
     def __init__(self, joints: Sequence[Sequence[tuple[int, int]]]) -> None:
         self.joints = joints
 
-    def for_columns(self, token_ids: Tensor, column_of_token: Tensor) -> "WholeWords":
+    def for_columns(self, token_ids: Tensor, column_of_token: Tensor) -> WholeWords:
         columns = [column_of_token[torch.tensor(pairs, dtype=torch.long)].tolist() for pairs in self.joints]
         return WholeWords([[pair for pair in pairs if pair[1] < len(token_ids)] for pairs in columns])
 

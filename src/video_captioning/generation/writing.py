@@ -120,11 +120,11 @@ class CaptionWriter:
         config, end = self.model.config, self.processor.tokenizer.eos_token_id
         texts = [without_repeats(text) for text in self.processor.decode_captions(candidates)]
         if not config.has_checker:
-            return list(map(Caption, texts, confidence.tolist()))
+            return list(map(Caption, texts, confidence.tolist(), strict=True))
         fit = self.fit(texts, video)
         log_prob = confidence.log() * ((candidates != end).sum(dim=1) + 1).clamp(max=candidates.shape[1])
         scores = (config.score_per_fit * fit + config.score_per_log_prob * log_prob + config.score_offset).sigmoid()
-        captions = list(map(Caption, texts, scores.tolist()))
+        captions = list(map(Caption, texts, scores.tolist(), strict=True))
         if not policy.checks:
             return captions
         merit = config.checker_weight * fit + log_prob
