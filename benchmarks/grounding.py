@@ -20,7 +20,7 @@ SECTIONS = ("boxes", "chair", "time")
 TUNING_STEP = 3  # Settings were chosen on every third image, from the first.
 LARGE_SHARE = 0.02
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 class Mention(NamedTuple):

@@ -118,7 +118,7 @@ class Benchmark:
         for other in [path for path in saved if path != "fast"]:
             names = [name for name in saved["fast"] if name in saved[other]]
             ours, theirs = ([saved[path][name][0] for name in names] for path in ("fast", other))
-            same = sum(map(str.__eq__, ours, theirs)) / len(names)
+            same = sum(map(str.__eq__, ours, theirs, strict=True)) / len(names)
             truth = [references[name] for name in names]
             for metric, result in score_captions(ours, truth, ["cider_d", "identification"], baseline=theirs).items():
                 assert result.baseline and result.difference

@@ -16,7 +16,7 @@ from video_captioning.tokens import DEFAULT_STYLE, IGNORED_LABEL
 from video_captioning.training.examples import Example, Target
 from video_captioning.training.packing import Packer
 
-Steps = dict[str, Callable[[], Any]]
+type Steps = dict[str, Callable[[], Any]]
 CAPTIONS_PER_VIDEO = 5  # the recipes' default
 
 

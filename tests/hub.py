@@ -25,7 +25,7 @@ class Repo:
     private: bool = False
     sdk: str | None = None
     files: dict[str, bytes] = field(default_factory=dict)
-    branches: dict[str, "Repo"] = field(default_factory=dict)
+    branches: dict[str, Repo] = field(default_factory=dict)
 
     def at(self, revision):
         """The files of a branch or commit."""

@@ -34,15 +34,15 @@ class VideoFeatures:
     word_evidence: Tensor  # (videos, vocabulary)
     concepts: Tensor  # (videos, concepts): the tagger's log probabilities
 
-    def select(self, indices: Tensor | list[int]) -> "VideoFeatures":
+    def select(self, indices: Tensor | list[int]) -> VideoFeatures:
         return VideoFeatures(self.prefix[indices], self.word_evidence[indices], self.concepts[indices])
 
-    def repeat(self, times: int) -> "VideoFeatures":
+    def repeat(self, times: int) -> VideoFeatures:
         """Each video `times` over, for beams and for several captions of one video."""
         return self.select(torch.arange(len(self.prefix)).repeat_interleave(times))
 
     @staticmethod
-    def join(parts: Sequence["VideoFeatures"]) -> "VideoFeatures":
+    def join(parts: Sequence[VideoFeatures]) -> VideoFeatures:
         fields = zip(*((part.prefix, part.word_evidence, part.concepts) for part in parts), strict=True)
         return VideoFeatures(*map(torch.cat, fields))
 

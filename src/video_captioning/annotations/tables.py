@@ -16,7 +16,7 @@ _DELIMITERS = ",;\t|"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 # A line number, and that row's (column, value) pairs.
-Row = tuple[int, list[tuple[str, Any]]]
+type Row = tuple[int, list[tuple[str, Any]]]
 
 
 class Header(NamedTuple):

@@ -105,7 +105,7 @@ def _annotation(record: Any, listed_subset: str | None) -> TimedAnnotation:
         spans, sentences = record["timestamps"], record["sentences"]
         if not isinstance(spans, list) or not isinstance(sentences, list) or len(spans) != len(sentences):
             raise ValueError("timestamps and sentences must be lists of the same length")
-        events = list(map(parse_cue, spans, sentences))
+        events = list(map(parse_cue, spans, sentences, strict=True))
     if (duration := _seconds(record["duration"])) <= 0:
         raise ValueError(f"the duration must be above 0, not {duration}")
     speech = [parse_cue(cue["timestamp"], cue["text"]) for cue in parse_objects(record.get("speech") or [], "speech")]
@@ -126,7 +126,7 @@ def _vitt_events(notes: list[dict[str, Any]], duration: Any) -> list[Cue]:
 def _seconds(value: Any) -> float:
     try:
         seconds = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         seconds = math.nan
     if not math.isfinite(seconds):
         raise ValueError(f"a time must be a number, not {value!r:.40}")

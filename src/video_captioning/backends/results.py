@@ -19,13 +19,13 @@ class Result:
     score: float
     timestamp: tuple[float, float] | None = None
     duration: float | None = None
-    chunks: Sequence["Result"] | None = None
+    chunks: Sequence[Result] | None = None
     regions: Sequence[GroundedPhrase] | None = None
     triplet: Triplet | None = None
     contact_sheet: Image.Image | None = None
 
     @classmethod
-    def of_narration(cls, narration: Narration) -> "Result":
+    def of_narration(cls, narration: Narration) -> Result:
         """The paragraph, with a chunk for each event."""
         chunks = [cls(event.text, event.score, (event.start, event.end)) for event in narration.events]
         return cls(narration.paragraph, narration.score, chunks=chunks)

@@ -35,7 +35,7 @@ BUNDLED_ONLY_OPTIONS = ("return_boxes", "return_contact_sheet", "return_triplet"
 ASSISTED_OPTIONS = ("assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens")
 # These take a prompt apart as text, which loses its frames.
 TEXT_ONLY_OPTIONS = ("prefill_chunk_size", "token_healing")
-Prefix = tuple[int, tuple[int, ...]]  # which prompt, and the tokens generated after it
+type Prefix = tuple[int, tuple[int, ...]]  # which prompt, and the tokens generated after it
 
 
 def check_llm_options(options: Mapping[str, Any]) -> None:

@@ -21,7 +21,7 @@ from .options import add_model_arguments
 from .predictions import captions_from_file, captions_from_model, events_from_file, events_from_model
 
 # Scores one system's predictions on the metrics that it is given.
-Scorer = Callable[[Sequence[str]], dict[str, MetricScore]]
+type Scorer = Callable[[Sequence[str]], dict[str, MetricScore]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -164,7 +164,7 @@ def as_table(results: dict[str, MetricScore], clip_count: int, decimals: int) ->
     for name, result in results.items():
         rows.append([name, *(_cell(estimate, column, decimals) for column, estimate in _columns(result).items())])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
     return "\n".join([*lines, f"Clips: {clip_count}. Brackets hold 95% bootstrap intervals."])
 
 

@@ -23,7 +23,7 @@ SAME_SCENE_COSINE = 0.7
 # Below this mean cosine the events are unrelated, and a caption of them all would blend them into something untrue.
 SHARED_THEME_COSINE = 0.25
 
-Describe = Callable[[list[Span]], Sequence[Caption]]
+type Describe = Callable[[list[Span]], Sequence[Caption]]
 
 
 @dataclass(frozen=True, order=True)

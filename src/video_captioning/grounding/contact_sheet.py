@@ -27,8 +27,8 @@ SHADE = 0.3  # the brightness of a frame where it shows nothing of a word
 TINT = 0.4  # and the share of the word's colour where it shows most
 MIN_CELL = 150  # leaves room for a label under a narrow frame
 
-Colours = dict[int, str]  # by where a phrase starts in the caption
-Tile = tuple[Image.Image, str, float, str]  # a picture, its label, a share from 0 to 1 and a colour
+type Colours = dict[int, str]  # by where a phrase starts in the caption
+type Tile = tuple[Image.Image, str, float, str]  # a picture, its label, a share from 0 to 1 and a colour
 
 
 @dataclass(frozen=True)

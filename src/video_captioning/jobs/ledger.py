@@ -61,7 +61,7 @@ class StoredCaption:
     is_typed: bool
 
     @classmethod
-    def judge(cls, words: str | None, records: Sequence[Row]) -> "StoredCaption":
+    def judge(cls, words: str | None, records: Sequence[Row]) -> StoredCaption:
         """The author of the words with this hash, by the records of their place."""
         for record in reversed(records):
             if words and record.get("words") == words:

@@ -17,7 +17,7 @@ from ..annotations.tables import CAPTION_COLUMNS, FORMULA_STARTS, column_name, c
 from ..text.files import TextFileError, decode_text
 from ..text.subtitles import one_line
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 FIRST_COLUMNS, LAST_COLUMNS = ("file_name", "caption", "score", "duration"), ("model", "settings")
 OPTIONAL_COLUMNS = ("chunks", "regions", "triplet", "contact_sheet")

@@ -19,7 +19,7 @@ from .processes import ProcessGroup
 from .rows import Row, RowFile
 from .sheet_files import SheetFiles
 
-Outcomes = Iterable[tuple[str, Row]]
+type Outcomes = Iterable[tuple[str, Row]]
 
 
 def list_videos(paths: Sequence[str], is_quiet: bool = False) -> list[str]:

@@ -43,7 +43,7 @@ class ClipStatistics:
     def estimate(self) -> Estimate:
         return _estimate(self.value, self._resampled_values)
 
-    def difference_from(self, baseline: "ClipStatistics") -> Estimate:
+    def difference_from(self, baseline: ClipStatistics) -> Estimate:
         """Return the paired difference from another system's statistics on the same clips, in the same order."""
         if len(self.rows) != len(baseline.rows):
             raise ValueError(f"Cannot pair {len(self.rows)} clips with {len(baseline.rows)}.")

@@ -32,8 +32,8 @@ _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
 _MATCHER_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
 
 # A caption, and the references that it is scored against.
-Pair = tuple[str, tuple[str, ...]]
-Alignments = Mapping[Pair, np.ndarray]
+type Pair = tuple[str, tuple[str, ...]]
+type Alignments = Mapping[Pair, np.ndarray]
 
 
 def find_program(program: str, needed_by: str | None = None) -> Path:

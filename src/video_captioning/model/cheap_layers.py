@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from peft.tuners.lora import LoraLayer
@@ -13,13 +13,12 @@ from transformers.pytorch_utils import Conv1D
 
 from .vocabulary import OutputRows
 
-Module = TypeVar("Module", bound=nn.Module)
-MakeLinear = Callable[[Tensor, Tensor | None], nn.Module]  # from a weight and a bias
+type MakeLinear = Callable[[Tensor, Tensor | None], nn.Module]  # from a weight and a bias
 # GPT-2's last state is 100 times larger in a few channels than in the rest, so the head keeps those in float.
 FLOAT_CHANNELS = 16
 
 
-def share_weights(model: Module) -> Module:
+def share_weights[Module: nn.Module](model: Module) -> Module:
     """New modules around the same memory, so that replacing or casting them leaves `model` alone."""
     shared: dict[int, Any] = {id(buffer): buffer for buffer in model.buffers()}
     shared |= {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in model.parameters()}
@@ -78,7 +77,7 @@ def split_rows(rows: OutputRows, decoder: Any, make: MakeLinear, dtype: torch.dt
     return SplitRows(rows.token_ids, large, rows.bias, channels, mean_row, rest, dtype)
 
 
-def cast_once(decoder: Module, rows: OutputRows) -> tuple[Module, OutputRows]:
+def cast_once[Module: nn.Module](decoder: Module, rows: OutputRows) -> tuple[Module, OutputRows]:
     """The decoder and head for a search under autocast, which would cast every frozen weight again at each step."""
     device = rows.weight.device.type
     dtype = torch.get_autocast_dtype(device)

@@ -19,18 +19,18 @@ class EncodedFrames:
     patches: Tensor | None = None  # (frames, patches, size): the last hidden states, row by row
 
     @staticmethod
-    def of(frames: Tensor, regions: Tensor | None = None) -> "EncodedFrames":
+    def of(frames: Tensor, regions: Tensor | None = None) -> EncodedFrames:
         """From embeddings, which have no regions if they were computed elsewhere."""
         return EncodedFrames(frames, frames[:, None][:, :0] if regions is None else regions)
 
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, rows: slice | Tensor | list[int]) -> "EncodedFrames":
+    def __getitem__(self, rows: slice | Tensor | list[int]) -> EncodedFrames:
         patches = None if self.patches is None else self.patches[rows]
         return EncodedFrames(self.frames[rows], self.regions[rows], patches)
 
-    def to(self, device: torch.device) -> "EncodedFrames":
+    def to(self, device: torch.device) -> EncodedFrames:
         """The frames and regions on a device."""
         return EncodedFrames(self.frames.to(device), self.regions.to(device))
 
@@ -39,7 +39,7 @@ class EncodedFrames:
         return normalize(self.frames.float().mean(dim=0), dim=0)
 
     @staticmethod
-    def join(parts: Sequence["EncodedFrames"]) -> "EncodedFrames":
+    def join(parts: Sequence[EncodedFrames]) -> EncodedFrames:
         patches = [part.patches for part in parts if part.patches is not None]
         frames, regions = torch.cat([part.frames for part in parts]), torch.cat([part.regions for part in parts])
         return EncodedFrames(frames, regions, torch.cat(patches) if len(patches) == len(parts) else None)

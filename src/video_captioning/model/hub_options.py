@@ -11,17 +11,17 @@ class HubOptions(dict[str, Any]):
     """Keywords of `from_pretrained` that say how to reach the Hub. A pickle of them holds no token."""
 
     @classmethod
-    def shared(cls, kwargs: Mapping[str, Any]) -> "HubOptions":
+    def shared(cls, kwargs: Mapping[str, Any]) -> HubOptions:
         """Those that apply to every repository, such as a backbone's or Whisper's."""
         return cls._select(kwargs, "cache_dir", "local_files_only", "token")
 
     @classmethod
-    def own(cls, kwargs: Mapping[str, Any]) -> "HubOptions":
+    def own(cls, kwargs: Mapping[str, Any]) -> HubOptions:
         """Those that say where in its own repository a model lies."""
         return cls._select(kwargs, "revision", "subfolder")
 
     @classmethod
-    def _select(cls, kwargs: Mapping[str, Any], *names: str) -> "HubOptions":
+    def _select(cls, kwargs: Mapping[str, Any], *names: str) -> HubOptions:
         return cls({name: kwargs[name] for name in names if kwargs.get(name) is not None})
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -113,7 +113,7 @@ class _Player:
         self.shifts = np.zeros(len(self._ends))
         self.shift, self.end, self.run_end = 0.0, -math.inf, -math.inf
 
-    def play_next(self, other: "_Player") -> None:
+    def play_next(self, other: _Player) -> None:
         start, end = self._runs.get(self._number, (math.nan, math.nan))
         if not math.isnan(start):
             self.shift = other.shift if self.end == -math.inf else self._resume_at(start, other) - start
@@ -122,7 +122,7 @@ class _Player:
         self.end = max(self.end, self._ends[self._number] + self.shift)  # A NaN leaves it as it was.
         self._number += 1
 
-    def _resume_at(self, start: float, other: "_Player") -> float:
+    def _resume_at(self, start: float, other: _Player) -> float:
         """When to play a run that is stamped `start`.
 
         The other track's clock fits if that track goes on through a pause of this one, or has met the same splice

@@ -55,7 +55,7 @@ def _listing_with(video: Path) -> _Listing:
         return listing
     try:
         names = os.listdir(video.parent)  # noqa: PTH208
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return _Listing(frozenset(), {}, 0)
     matches = (_SUBTITLE_NAME.fullmatch(name) for name in names if name.lower().endswith((".srt", ".vtt")))
     subtitles: dict[str, str] = {}

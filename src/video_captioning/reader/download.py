@@ -28,9 +28,9 @@ def download(url: str, destination: IO[bytes]) -> None:
         raise VideoError(f"the server was silent for {MAX_SILENCE_SECONDS:g} s") from None
     except httpx.ConnectError as error:
         raise VideoError(f"the connection failed ({error})") from None
-    except (httpx.RemoteProtocolError, httpx.ReadError):
+    except httpx.RemoteProtocolError, httpx.ReadError:
         raise VideoError("the download was cut off, or the reply is not valid HTTP") from None
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
+    except httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError:
         raise VideoError("it is not a valid http(s) address, or redirects to one that is not") from None
     except httpx.HTTPError as error:
         raise VideoError(f"the download failed ({type(error).__name__})") from None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, NamedTuple
 
 import av
 import numpy as np
@@ -24,7 +24,7 @@ _MIN_MOVING_FRAMES, _MIN_MOVING_RATE = 5, 0.5
 # From this size, decoding the way to a frame costs more than encoding that frame.
 LARGE_FRAME_PIXELS = 1280 * 720
 
-Fingerprint: TypeAlias = tuple[int | None, int | None, int]
+type Fingerprint = tuple[int | None, int | None, int]
 
 
 @dataclass(frozen=True)

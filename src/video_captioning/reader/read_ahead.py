@@ -4,14 +4,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
 # Each holds a decoder's reference frames, which are 100 MB or more at 4K.
 DEFAULT_WORKERS = min(max((os.cpu_count() or 1) // 2, 1), 8)
 
 
-def read_ahead(read: Callable[[Any], Item], videos: Iterable[Any], workers: int, ahead: int) -> Iterator[Item]:
+def read_ahead[Item](read: Callable[[Any], Item], videos: Iterable[Any], workers: int, ahead: int) -> Iterator[Item]:
     """Each video as `read` gives it, while threads read up to `ahead` more. An error comes at its video's place."""
     if not workers:
         yield from map(read, videos)

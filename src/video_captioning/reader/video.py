@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import av
 import numpy as np
@@ -20,7 +20,7 @@ from .pictures import Clip, Picture, Renderer
 from .sources import describe, is_encoded, open_source
 from .truncation import check_complete
 
-VideoInput: TypeAlias = (
+type VideoInput = (
     str | os.PathLike | bytes | IO[bytes] | Mapping[str, Any] | Image.Image | Sequence[Image.Image] | ArrayLike
 )
 # How far a sample may move, as a share of its span. A video's first frame, which is often black, stays out of reach.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-Span = tuple[float, float]  # a start and an end, in seconds
+type Span = tuple[float, float]  # a start and an end, in seconds
 
 
 @dataclass(frozen=True, order=True)

@@ -31,7 +31,7 @@ _ROLLING_GAP_SECONDS = 0.05
 # SRT has no escapes. These full-width forms read the same, and no player takes them for markup.
 _SRT_LOOKALIKES = str.maketrans({mark: chr(ord(mark) + 0xFEE0) for mark in "<>{}\\"})
 
-Chunk = Mapping[str, Any]
+type Chunk = Mapping[str, Any]
 
 
 def read_subtitles(path: str | os.PathLike) -> list[Cue]:
