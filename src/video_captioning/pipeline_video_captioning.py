@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import batched
 from operator import length_hint
 from pathlib import Path
 from typing import Any
@@ -192,7 +192,7 @@ class VideoCaptioningPipeline(Pipeline):
         prepared = read_ahead(
             partial(self.preprocess, request=request), videos, num_workers, max(num_workers, batch_size)
         )
-        batches = iter(lambda: list(islice(prepared, batch_size)), [])
+        batches = map(list, batched(prepared, batch_size, strict=False))
         return (results for batch in batches for results in self.postprocess(self.forward(batch, request=request)))
 
     def preprocess(self, input_: Any, request: Request) -> ClipInputs | EventInputs | Failure:

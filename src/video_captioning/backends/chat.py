@@ -41,7 +41,7 @@ class ChatBackend:
         return [[Result(one.text, one.score) for one in captions] for captions in self._describe(clips, request)]
 
     def caption_events(self, video: OpenedVideo, speech: Sequence[Cue], request: Request) -> Result:
-        def describe(spans: list[Span]) -> list[Caption]:
+        def describe(spans: Sequence[Span]) -> list[Caption]:
             # One at a time: a chat model's frames are large, and a long video has many events.
             clips = (
                 ClipInputs(self._sample_span(video, request, *span), spoken_between(speech, *span)) for span in spans

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import batched
 
 from ..events.narration import BATCH_EVENTS
 from ..events.scanning import TimedFrames
@@ -62,8 +63,8 @@ class Explainer:
         self, chunks: Sequence[Result], opened: OpenedVideo, frames_of: Callable[[Span], TimedFrames]
     ) -> Iterator[SampledVideo]:
         """For each event, the frame that best shows what it names, with a time inside the event."""
-        for offset in range(0, len(chunks), BATCH_EVENTS):
-            batch, moments = chunks[offset : offset + BATCH_EVENTS], []
+        for batch in batched(chunks, BATCH_EVENTS, strict=False):
+            moments = []
             for chunk in batch:
                 (start, end), (encoded, times) = _span(chunk), frames_of(_span(chunk))
                 time = times[self.ground.best_frame(chunk.text, encoded)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import batched
 from typing import Any
 
 from torch import Tensor
@@ -79,7 +80,7 @@ class FusionBackend:
         if request.return_triplet or request.triplet:  # only now, because captioning may join events
             chunks = list(result.chunks or ())
             spans = [(0.0, scanned.duration), *(chunk.timestamp for chunk in chunks if chunk.timestamp)]
-            batches = (spans[start : start + BATCH_EVENTS] for start in range(0, len(spans), BATCH_EVENTS))
+            batches = batched(spans, BATCH_EVENTS, strict=False)
             fused = (self.model.fuse_videos([frames_of(span).encoded for span in batch]) for batch in batches)
             overall, *triplets = (triplet for features in fused for triplet in self._triplets(features, request))
             chunks = [replace(chunk, triplet=triplet) for chunk, triplet in zip(chunks, triplets, strict=True)]
@@ -101,7 +102,7 @@ class FusionBackend:
         def frames_of(span: Span) -> EncodedFrames:
             return _event_frames(scanned, request, span).encoded
 
-        def describe(spans: list[Span]) -> list[Caption]:
+        def describe(spans: Sequence[Span]) -> list[Caption]:
             said = [spoken_between(speech, *span) for span in spans]
             written = self._write(list(map(frames_of, spans)), said, replace(request, return_triplet=False))
             return [Caption(best.text, best.score) for best, *_ in written]

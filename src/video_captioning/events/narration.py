@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ SAME_SCENE_COSINE = 0.7
 # Below this mean cosine the events are unrelated, and a caption of them all would blend them into something untrue.
 SHARED_THEME_COSINE = 0.25
 
-type Describe = Callable[[list[Span]], Sequence[Caption]]
+type Describe = Callable[[Sequence[Span]], Sequence[Caption]]
 
 
 @dataclass(frozen=True, order=True)
@@ -61,8 +62,7 @@ def narrate(
     wanted = list(dict.fromkeys([whole, *spans]))
     captions: dict[Span, Caption] = {}
     with progress_bar("Captioning", len(wanted), "event") as progress:
-        for offset in range(0, len(wanted), BATCH_EVENTS):
-            batch = wanted[offset : offset + BATCH_EVENTS]
+        for batch in batched(wanted, BATCH_EVENTS, strict=False):
             captions.update(zip(batch, describe(batch), strict=True))
             progress.update(len(batch))
     events = [Event(*span, captions[span].text, captions[span].score) for span in spans]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -109,14 +109,14 @@ def scan(
     encoded_times: list[float] = []
     frames, regions = [], []
     with progress_bar("Watching", count, "s") as progress:
-        while window := list(islice(steps, WINDOW_STEPS)):
+        for window in batched(steps, WINDOW_STEPS, strict=False):
             edges += [step.start for step in window]
             thumbnails = np.stack([step.middle.thumbnail for step in window])
             # What a quiet window leaves unspent goes to the later ones.
             runs = similar_runs(thumbnails, max(int(budget * len(edges) / count) - len(encoded_times), 1))
-            for offset in range(0, len(runs), BATCH_FRAMES):
+            for some_runs in batched(runs, BATCH_FRAMES, strict=False):
                 pixels, done = [], len(rows)
-                for run in runs[offset : offset + BATCH_FRAMES]:
+                for run in some_runs:
                     preview = window[run[most_typical(thumbnails[run])]].middle
                     rows += [len(encoded_times)] * len(run)
                     encoded_times.append(preview.timestamp)

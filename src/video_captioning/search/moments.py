@@ -1,7 +1,7 @@
 """Divides a video into the moments that search can find, and captions them."""
 
 import math
-from itertools import pairwise
+from itertools import batched, pairwise
 
 import numpy as np
 import torch
@@ -50,8 +50,7 @@ def find_moments(model: VideoCaptioningModel, processor: VideoCaptioningProcesso
     writer, policy = CaptionWriter(model, processor), DecodingPolicy.resolve(model)
     scanned = skim(model, processor, video)
     spans, cues = moment_spans(scanned), []
-    for offset in range(0, len(spans), BATCH_EVENTS):
-        batch = spans[offset : offset + BATCH_EVENTS]
+    for batch in batched(spans, BATCH_EVENTS, strict=False):
         videos = [scanned.span(*span, FRAMES_PER_EVENT).encoded for span in batch]
         for (start, end), (caption, *_) in zip(batch, writer.write(videos, policy), strict=True):
             cues.append(Cue(round(start, 3), round(end, 3), caption.text))
