@@ -1,7 +1,6 @@
 """Reads caption files: references, predictions and training captions alike."""
 
 import json
-import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -155,7 +154,7 @@ def _file_name(fields: list[tuple[str, Any]], folders: Sequence[Path]) -> str:
     if not isinstance(name, str) or not name.strip():
         raise ValueError(f"file_name must be a file's name, not {name!r}")
     tidied = name.strip().replace("\\", "/")
-    is_literal = tidied != name and any(os.path.isfile(folder / name) for folder in folders)  # noqa: PTH113
+    is_literal = tidied != name and any((folder / name).is_file() for folder in folders)
     return posixpath.normpath(Path(name).as_posix() if is_literal else tidied)
 
 

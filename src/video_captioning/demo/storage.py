@@ -43,8 +43,8 @@ def sweeping(folder: Path, lifetime: float) -> Iterator[None]:
 def sweep(folder: Path, age: float, kept: Collection[Path] = ()) -> None:
     """Delete the files, and the empty folders, that have not changed for `age` seconds."""
     oldest = time.time() - age
-    for parent, folders, files in os.walk(folder, topdown=False):
-        for path in (Path(parent, name) for name in (*files, *folders)):
+    for parent, folders, files in folder.walk(top_down=False):
+        for path in (parent / name for name in (*files, *folders)):
             with suppress(OSError):  # just moved by Gradio, still open on Windows, or a folder that is not empty
                 if path not in kept and path.lstat().st_mtime <= oldest:
                     path.rmdir() if path.is_dir() else path.unlink()

@@ -123,7 +123,7 @@ class Sidecars:
         return self.sidecar(Path(video).parent.resolve() / Path(video).name)
 
     def _is_pending(self, video: str, files: CaptionFiles) -> bool:
-        if not os.path.isfile(video):  # noqa: PTH113 (Path raises)
+        if not Path(video).is_file():
             return True
         sidecar = self.sidecar(files.folder / Path(video).name)
         return self.rule.needs_caption(video, files.stored(sidecar.name), sidecar)

@@ -42,11 +42,11 @@ def subtitles_beside(video: str | os.PathLike) -> Path | None:
     path = Path(video)
     bases = (path.name, path.stem)
     for name in (base + suffix for base in bases for suffix in _USUAL_SUBTITLE_SUFFIXES):
-        if os.path.isfile(path.parent / name):  # noqa: PTH113 (Path raises on a name that is too long)
+        if (path.parent / name).is_file():
             return path.parent / name
     subtitles = _listing_with(path.absolute()).subtitles
     found = (path.parent / subtitles[base] for base in bases if base in subtitles)
-    return next(filter(os.path.isfile, found), None)
+    return next(filter(Path.is_file, found), None)
 
 
 def _listing_with(video: Path) -> _Listing:
@@ -111,7 +111,7 @@ class SidecarNames:
             return short
         # The first release recorded no names, and fewer kinds of file made it choose the full one.
         is_unnamed = claims.recorded.get(path.name, "") is None and claims.recorded_stems[stem] == 1
-        return short if is_unnamed and short.exists() and not os.path.exists(full) else full  # noqa: PTH110
+        return short if is_unnamed and short.exists() and not full.exists() else full
 
     def _read_claims(self, folder: Path) -> _Claims:
         files, recorded = list(folder.iterdir()), {}

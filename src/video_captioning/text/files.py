@@ -29,7 +29,7 @@ def read_text(path: str | os.PathLike, max_bytes: int = MAX_BYTES) -> str:
     Raises:
         TextFileError: If the file is missing, unreadable, too large or in an unknown encoding.
     """
-    is_large = os.path.isfile(path) and Path(path).stat().st_size > max_bytes  # noqa: PTH113
+    is_large = Path(path).is_file() and Path(path).stat().st_size > max_bytes
     if is_large or len(content := read_bytes(path, max_bytes + 1)) > max_bytes:
         raise TextFileError(path, f"the text is over the limit of {max_bytes:,} bytes")
     return decode_text(content, path)
@@ -60,5 +60,5 @@ def read_bytes(path: str | os.PathLike, limit: int) -> bytes:
     except FileNotFoundError as error:
         raise TextFileError(path, "no such file or folder") from error
     except OSError as error:
-        cause = "this is a folder; name the file" if os.path.isdir(file) else str(error.strerror).lower()  # noqa: PTH112
+        cause = "this is a folder; name the file" if file.is_dir() else str(error.strerror).lower()
         raise TextFileError(path, cause) from error
