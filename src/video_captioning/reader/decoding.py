@@ -176,7 +176,7 @@ class FileClip:
             self._reopen()
         if not self._decoder.is_open and self._takes_shortcuts and self._is_large:
             self._decoder.thread_type = "AUTO"
-            self._decoder.thread_count = min(os.cpu_count() or 1, _MAX_FRAME_THREADS)
+            self._decoder.thread_count = min(os.process_cpu_count() or 1, _MAX_FRAME_THREADS)
         self._decoder.flush_buffers()
 
     def _seek(self, keyframe: Keyframe) -> bool:

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 # Each holds a decoder's reference frames, which are 100 MB or more at 4K.
-DEFAULT_WORKERS = min(max((os.cpu_count() or 1) // 2, 1), 8)
+DEFAULT_WORKERS = min(max((os.process_cpu_count() or 1) // 2, 1), 8)
 
 
 def read_ahead[Item](read: Callable[[Any], Item], videos: Iterable[Any], workers: int, ahead: int) -> Iterator[Item]:
