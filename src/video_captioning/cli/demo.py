@@ -7,6 +7,7 @@ from ..demo.limits import Limits
 from ..extras import missing_extra
 from ..tokens import DEFAULT_STYLE
 from .options import add_model_arguments, load_captioner, positive_integer
+lazy from ..demo.server import serve
 
 MAX_PORT = 65535
 
@@ -25,8 +26,6 @@ def run(args: argparse.Namespace) -> int:
         raise missing_extra("The demo", "demo")
     if args.port and args.port > MAX_PORT:
         raise ValueError(f"--port must be at most {MAX_PORT}, not {args.port}.")
-    from ..demo.server import serve
-
     limits = Limits(megabytes=args.max_megabytes, seconds=args.max_seconds)
     serve(load_captioner(args), limits=limits, style=args.style or DEFAULT_STYLE, host=args.host, port=args.port)
     return 0

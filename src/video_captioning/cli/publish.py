@@ -7,6 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..bundled import BUNDLED_NAME, HUB_ID, locate_model
+lazy from ..publishing.cards import read_card
+lazy from ..publishing.hub import Repository
+lazy from ..publishing.model_repository import add_remote_code, write_model
+lazy from ..publishing.space_repository import write_space
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..publishing.cards import read_card
-    from ..publishing.hub import Repository
-    from ..publishing.model_repository import add_remote_code, write_model
-    from ..publishing.space_repository import write_space
-
     source, card = locate_model(args.model), read_card(args.card) if args.card else None
     names = {"model": args.repo_id, "space": args.space}
     repositories = [Repository(name, kind, args.public) for kind, name in names.items() if name]
