@@ -4,9 +4,11 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import torch
 from media import SOUND_RATE, numbered_frames, write_video
 from sounds import music, needs_espeak, noise, silence, speak, tone
 
+from video_captioning.model.voice_detector import load_voice_detector, voiced_spans
 from video_captioning.reader import VideoError, open_video
 from video_captioning.reader.sound import SAMPLE_RATE, SoundTrack
 from video_captioning.speech import Transcriber
@@ -90,6 +92,17 @@ def test_a_transcriber_that_has_listened_can_be_pickled(tmp_path, without_whispe
     video = video_with(tmp_path / "a.mp4", {0: tone(1)})
     assert transcribe(without_whisper, video) == []
     assert transcribe(pickle.loads(pickle.dumps(without_whisper)), video) == []
+
+
+def test_the_voice_detector_gives_what_its_torchscript_form_gave():
+    chirp = 0.3 * torch.sin(torch.arange(2300) ** 2 / 9000)
+    expected = [0.15380, 0.08571, 0.03894, 0.02814, 0.02445]
+    assert load_voice_detector()(chirp).tolist() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("length", [0, 1, 512])
+def test_a_moment_of_silence_has_no_voice(length):
+    assert voiced_spans(torch.zeros(length)) == []
 
 
 def test_frames_have_no_speech(without_whisper):

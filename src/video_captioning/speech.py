@@ -1,12 +1,10 @@
 """Speech recognition: Silero VAD finds the voice, and Whisper writes it down."""
 
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property
 from itertools import groupby
-from threading import Lock
 from typing import IO, Any
 
 import numpy as np
@@ -20,9 +18,10 @@ from transformers import (
 
 from .model.backbones import fetch_with_tokenizer, load_pretrained
 from .model.hub_options import HubOptions
+from .model.voice_detector import voiced_spans
 from .progress import progress_bar
 from .reader.sound import SAMPLE_RATE, SoundTrack
-from .text.cues import Cue, Span
+from .text.cues import Cue
 from .text.subtitles import one_line, spoken_text
 
 DEFAULT_SPEECH_MODEL = "openai/whisper-base"
@@ -34,12 +33,9 @@ _TIME_TOKEN_SECONDS = 0.02
 _MAX_TOKENS = 224
 # How far Whisper's times may be out. It is also the least that a window moves on.
 _MARGIN_SECONDS = 1.0
-_VOICE_PADDING_MS = 150
 # Signs of invented text: Whisper doubts its words, or repeats itself.
 _MIN_LOG_PROBABILITY = -1.5
 _MAX_COMPRESSION_RATIO = 2.4
-# The voice detector carries its state from one moment of a recording to the next, so threads take turns.
-_detecting = Lock()
 
 
 class Transcriber:
@@ -57,7 +53,7 @@ class Transcriber:
         self.name, self.device, self.hub_options = str(name), device, HubOptions(hub_options)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The settings alone. The voice detector cannot be pickled, so a copy loads its own models."""
+        """The settings alone, so a copy loads its own Whisper."""
         return {"name": self.name, "device": self.device, "hub_options": self.hub_options}
 
     def transcribe(self, file: IO[bytes] | None) -> list[Cue]:
@@ -77,7 +73,8 @@ class Transcriber:
 
     def _listen(self, samples: np.ndarray) -> tuple[list[Cue], float]:
         """The speech in one window, and the second of it at which the next should start."""
-        voiced = self._voiced_spans(samples)
+        # Whisper alone often takes music for "Thank you for watching".
+        voiced = voiced_spans(torch.from_numpy(samples))
         if not voiced:
             return [], _WINDOW_SECONDS - _MARGIN_SECONDS
         first, last = voiced[0][0], voiced[-1][1]
@@ -95,13 +92,6 @@ class Transcriber:
             if phrase.text and spans:
                 cues.append(Cue(max(phrase.start, spans[0][0]), min(phrase.end, spans[-1][1]), phrase.text))
         return cues, resume
-
-    def _voiced_spans(self, samples: np.ndarray) -> list[Span]:
-        """The spans in which a voice is heard. Whisper alone often takes music for "Thank you for watching"."""
-        with _detecting:
-            find_speech, detector = self._voice_detector
-            spans = find_speech(torch.from_numpy(samples), detector, speech_pad_ms=_VOICE_PADDING_MS)
-        return [(span["start"] / SAMPLE_RATE, span["end"] / SAMPLE_RATE) for span in spans]
 
     @torch.inference_mode()
     def _decode(self, samples: np.ndarray) -> list[tuple[int, float]]:
@@ -146,18 +136,6 @@ class Transcriber:
             is_believed = np.mean(log_probabilities) >= _MIN_LOG_PROBABILITY and not is_repetitive
             if start < end:
                 yield Cue(start, end, one_line(spoken_text(text)) if is_believed else "")
-
-    @cached_property
-    def _voice_detector(self) -> tuple[Any, Any]:
-        threads = torch.get_num_threads()
-        try:
-            from silero_vad import get_speech_timestamps, load_silero_vad
-        except ImportError as error:  # as the Hub's remote code
-            raise ImportError('Speech needs Silero VAD: run pip install "silero-vad>=6.3"') from error
-        torch.set_num_threads(threads)  # Importing it sets them to 1 for the whole process.
-        # It is a TorchScript model. torch still runs those, but warns on loading one.
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            return get_speech_timestamps, load_silero_vad()
 
     @cached_property
     def _whisper(self) -> tuple[Any, Any]:
