@@ -18,7 +18,7 @@ from transformers import PreTrainedModel, pipeline
 from video_captioning import VideoIndex
 from video_captioning.cli.main import main
 from video_captioning.metrics import identification
-from video_captioning.model.backbones import fetch_backbone, fetch_with_tokenizer
+from video_captioning.model.backbones import fetch_backbone, fetch_with_tokenizer, limit_hub_timeouts
 from video_captioning.speech import Transcriber
 
 
@@ -91,6 +91,14 @@ def test_other_copies_of_the_weights_are_not_fetched(hub, weights):
     copies = ["model.fp32-00001-of-00002.safetensors", "model.fp16.safetensors", "pytorch_model.bin"]
     hub.repos["model", "tiny/a"] = Repo(files={name: name.encode() for name in ("config.json", *weights, *copies)})
     assert names_in(fetch_backbone("tiny/a", None)) == {"config.json", *weights}
+
+
+@pytest.mark.parametrize("setting", ["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"])
+def test_a_timeout_of_years_does_not_stop_a_download(hub, monkeypatch, setting):
+    monkeypatch.setattr(constants, setting, 1_500_000_000)
+    limit_hub_timeouts()
+    hub.repos["model", "tiny/a"] = Repo(files={"config.json": b"{}"})
+    assert names_in(fetch_backbone("tiny/a", None)) == {"config.json"}
 
 
 def cache_weights_as_we_do(name):

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, get_cached_repo_tree, snapshot_download
+from huggingface_hub import HfApi, constants, get_cached_repo_tree, snapshot_download
 from huggingface_hub.errors import CachedRepoTreeNotFoundError, LocalEntryNotFoundError, OfflineModeIsEnabled
 from huggingface_hub.utils import httpx
 from torch import Tensor
@@ -25,6 +25,16 @@ VOCABULARY_FILES = ["tokenizer.json", "spiece.model"]
 OLDER_VOCABULARY_FILES = ["vocab.json", "vocab.txt", "tokenizer.model"]
 OLDER_COMPANION_FILES = ["merges.txt", "added_tokens.json", "special_tokens_map.json"]
 _NOT_DOWNLOADED = "is not on this machine yet, and it could not be downloaded"
+MAX_TIMEOUT_SECONDS = (2**31 - 1) // 1000  # 24 days: the system counts a wait's milliseconds in 32 bits
+
+
+def limit_hub_timeouts() -> None:
+    """Users of a mirror may set timeouts of years, on which httpcore2 2.19 raises OverflowError as it connects."""
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, MAX_TIMEOUT_SECONDS)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, MAX_TIMEOUT_SECONDS)
+
+
+limit_hub_timeouts()  # on import, as transformers fetches a checkpoint's config before any of our code runs
 
 
 class VisionTower(SiglipVisionModel):
