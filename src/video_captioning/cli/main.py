@@ -1,6 +1,7 @@
 """The `video-captioning` command."""
 
 import argparse
+import atexit
 import gc
 import io
 import sys
@@ -26,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     if argv is None:
         gc.freeze()  # the imported modules live as long as this process, and checking them takes 0.3 s each time
+        if "triton" in sys.modules:  # It comes with CUDA builds of torch, and reports frozen objects as leaks on exit.
+            atexit.register(gc.unfreeze)
     parser = argparse.ArgumentParser(prog="video-captioning", description="Turn a video into words.")
     parser.add_argument("--version", action="version", version=version("video-captioning"))
     subparsers = parser.add_subparsers(dest="command", required=True)
