@@ -114,7 +114,7 @@ def test_the_default_is_every_installed_metric(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "pycocoevalcap", None)
     run("data --predictions perfect.jsonl --format json")
     output = capsys.readouterr()
-    expected = ["bleu_4", "rouge_l", "cider_d", "identification", "distinct", "repetition"]
+    expected = ["bleu_4", "rouge_l", "cider_d", "identification", "similarity", "distinct", "repetition"]
     assert list(json.loads(output.out)["metrics"]) == expected
     assert "Skipped: meteor needs the meteor extra" in output.err
 
