@@ -71,7 +71,7 @@ def join(excerpts: Sequence[Excerpt], rng: np.random.Generator) -> tuple[bytes, 
     file = BytesIO()
     with av.open(file, "w", "mp4") as container:
         stream = container.add_stream("libx264", FPS, {"crf": "18", "preset": "veryfast", "threads": "1"})
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for frame in (*map(to_frame, frames), None):
             container.mux(stream.encode(frame))
     spans = pairwise([*edges, len(frames) / FPS])

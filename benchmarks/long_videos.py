@@ -33,7 +33,7 @@ def encode_shots(clips: list[str], path: Path) -> None:
     settings = f"keyint={SHOT_FRAMES}:min-keyint={SHOT_FRAMES}:scenecut=0"
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "veryfast", "x264-params": settings})
-        (stream.width, stream.height), stream.bit_rate = SIZE, BIT_RATE
+        (stream.codec_context.width, stream.codec_context.height), stream.codec_context.bit_rate = SIZE, BIT_RATE
         for clip in clips:
             with open_video(clip) as video:
                 frames = video.frames_at(np.arange(SHOT_FRAMES) / FPS, SIZE).frames

@@ -43,8 +43,9 @@ def encoded_copy(source: Path, encoding: Encoding, folder: Path) -> Path:
     with av.open(path.with_suffix(".part"), "w", format="mp4") as container:
         stream = container.add_stream(encoding.codec, rate=FRAME_RATE, options=options[encoding.codec])
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.bit_rate = encoding.width, encoding.height, int(encoding.megabits * 1e6)
-        stream.thread_type = "FRAME"  # the default cuts each frame into slices, which cameras seldom do
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.bit_rate = encoding.width, encoding.height, int(encoding.megabits * 1e6)
+        encoder.thread_type = "FRAME"  # the default cuts each frame into slices, which cameras seldom do
         for frame in _frames(source, encoding):
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

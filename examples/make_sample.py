@@ -20,7 +20,7 @@ def main(picture_paths: list[str], video_path: str) -> None:
     pictures = [Image.open(path).convert("RGB") for path in picture_paths]
     with av.open(video_path, "w") as container:
         stream = container.add_stream("libx264", rate=FRAME_RATE, options={"crf": "26"})
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for picture, index in product(pictures, range(FRAME_COUNT)):
             left, top = (side * FINAL_MARGIN * index / FRAME_COUNT for side in picture.size)
             view = picture.resize(SIZE, box=(left, top, picture.width - left, picture.height - top))

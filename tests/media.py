@@ -73,8 +73,8 @@ def write_video(
     muxer_options = dict(container_options or {})
     with av.open(str(path.absolute()), "w", container_format, container_options=muxer_options) as container:
         stream = container.add_stream(codec, rate=fps, options=dict(codec_options or {}))
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixel_format or _PIXEL_FORMATS.get(codec, "yuv420p")
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pixel_format or _PIXEL_FORMATS.get(codec, "yuv420p")
         stream.codec_context.time_base = time_base
         stream.codec_context.thread_count = 1
         if rotation or mirrored:
@@ -108,7 +108,7 @@ def _encode_sound(
     container: av.container.OutputContainer, codec: str, sound: Mapping[float, np.ndarray]
 ) -> list[av.Packet]:
     stream = container.add_stream(codec, rate=SOUND_RATE, layout="mono")
-    stream.bit_rate = 32000
+    stream.codec_context.bit_rate = 32000
     packets = []
     for second, samples in sound.items():
         whole_frames = np.pad(np.clip(samples, -1, 1) * 32767, (0, -len(samples) % 960)).astype(np.int16)
