@@ -1,10 +1,12 @@
 """Tiny random backbones and a toy data set that they can learn in seconds."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import torch
 from media import write_video
+from safetensors.torch import load_file
 from transformers import GPT2Config, GPT2LMHeadModel, GPT2Tokenizer, SiglipConfig, SiglipModel
 
 from video_captioning.training.recipe import Recipe
@@ -68,6 +70,10 @@ def make_recipe(folder, clips, model=None, steps=4, stage=None, **settings):
         "stages": {"captions": stage},
     }
     return Recipe.model_validate(defaults | settings)
+
+
+def weights(folder):
+    return load_file(Path(folder) / "model.safetensors")
 
 
 def same_weights(first, second):

@@ -58,7 +58,10 @@ def test_the_checker_wants_what_is_seen_in_order_and_once(bundled, cat, worse):
 
 
 def test_the_rewards_prefer_a_true_and_fluent_caption(bundled, cat):
-    captions, cpu = ["a cat is looking at the camera", "a dog is looking at the camera", "cat a is at the"], cat.frames.device
+    captions, cpu = (
+        ["a cat is looking at the camera", "a dog is looking at the camera", "cat a is at the"],
+        cat.frames.device,
+    )
     true, false, _ = FitReader(bundled.model, cpu)(captions, cat.pooled())
     fluent, _, broken = FluencyReader("distilbert/distilgpt2", bundled.processor, cpu)(captions)
     assert true > false + 0.05

@@ -32,7 +32,9 @@ def _text_recipe(folder, checkpoint, sources, fitted):
 
 def test_fitted_stand_ins_reach_the_weights(tmp_path, checkpoint, clips):
     sources = {"clips": {"path": str(clips)}}
-    assert not same_weights(*(train(_text_recipe(tmp_path / str(on), checkpoint, sources, on)) for on in (True, False)))
+    assert not same_weights(
+        *(train(_text_recipe(tmp_path / str(on), checkpoint, sources, on)) for on in (True, False))
+    )
 
 
 def test_fitted_stand_ins_need_pictures(tmp_path, checkpoint):

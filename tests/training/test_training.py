@@ -9,19 +9,13 @@ from pathlib import Path
 
 import datasets
 import pytest
-import torch
-from safetensors.torch import load_file
-from tiny import same_weights, CAPTIONS, colour_frames, make_recipe, write_videofolder
+from tiny import CAPTIONS, colour_frames, make_recipe, same_weights, weights, write_videofolder
 from transformers import pipeline
 
 from video_captioning.training.run import train
 
 SCRIPT = Path(__file__).parents[2] / "training_scripts" / "train.py"
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
-
-
-def weights(folder):
-    return load_file(Path(folder) / "model.safetensors")
 
 
 def captions_of(folder, videos, **options):

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from fractions import Fraction
 from itertools import chain
 from typing import IO, cast
 
@@ -40,7 +39,7 @@ class FileClip:
             self.close()
             raise
         self.timeline = self._table.timeline
-        self._pixel_aspect = self._stream.sample_aspect_ratio or Fraction(1)
+        self._pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
         self._keyframes, self._landmarks = list(self._table.keyframes), self._table.landmarks()
         self._packets = iter(())
         self._next_number = len(self._table.frame_of_packet)
@@ -177,7 +176,7 @@ class FileClip:
             self._reopen()
         if not self._decoder.is_open and self._takes_shortcuts and self._is_large:
             self._decoder.thread_type = "AUTO"
-            self._decoder.thread_count = min(os.cpu_count() or 1, _MAX_FRAME_THREADS)
+            self._decoder.thread_count = min(os.process_cpu_count() or 1, _MAX_FRAME_THREADS)
         self._decoder.flush_buffers()
 
     def _seek(self, keyframe: Keyframe) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, NamedTuple
 
 import av
 import numpy as np
@@ -24,7 +24,7 @@ _MIN_MOVING_FRAMES, _MIN_MOVING_RATE = 5, 0.5
 # From this size, decoding the way to a frame costs more than encoding that frame.
 LARGE_FRAME_PIXELS = 1280 * 720
 
-Fingerprint: TypeAlias = tuple[int | None, int | None, int]
+type Fingerprint = tuple[int | None, int | None, int]
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,8 @@ def _scan_stream(container: InputContainer, stream: av.VideoStream, file: IO[byt
     positions, stated_pts, stated_dts, stated_lengths, hidden = rows.T
     for times in (stated_pts, stated_dts):
         times[hidden == 0] = without_strays(stream, times[hidden == 0])
-    tick = stream.time_base or Fraction(1, _DEFAULT_RATE)
+    # PyAV's own rationals have 32 bits, and round a product that does not fit.
+    tick = Fraction(stream.time_base.num, stream.time_base.den) if stream.time_base else Fraction(1, _DEFAULT_RATE)
     nominal_length = float(1 / ((stream.guessed_rate or stream.average_rate or _DEFAULT_RATE) * tick))
     lengths = np.where(stated_lengths > 0, stated_lengths, nominal_length)
     pts, dts, order_known = frame_times(stream, positions, stated_pts, stated_dts, lengths)
