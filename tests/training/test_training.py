@@ -82,6 +82,12 @@ def test_a_changed_run_does_not_resume(tmp_path, backbones, clips):
         train(make_recipe(tmp_path, write_videofolder(tmp_path / "new", CAPTIONS | {"red": "A red sky."}), backbones))
 
 
+def test_a_resumed_run_takes_the_new_intervals(tmp_path, backbones, clips):
+    train(make_recipe(tmp_path, clips, backbones, steps=1))
+    train(make_recipe(tmp_path, clips, backbones, steps=4, stage={"trainer": {"save_steps": 3}}))
+    assert (tmp_path / "run" / "captions" / "checkpoint-3").is_dir()
+
+
 def test_a_run_from_a_release_with_fewer_settings_resumes(tmp_path, backbones, clips):
     def recipe(steps):
         stages = {"first": {"trainer": {"max_steps": 1}}, "second": {"trainer": {"max_steps": steps}}}

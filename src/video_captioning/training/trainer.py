@@ -46,6 +46,11 @@ class CaptionTrainer(Trainer):
         self.model.captioner.load_state_dict(load_file(folder / SAFE_WEIGHTS_NAME), strict=False)
         self.model.heads.load_state_dict(load_file(folder / HEADS_NAME), strict=False)
 
+    def _load_callback_state(self) -> None:
+        super()._load_callback_state()
+        # The Trainer has just taken the checkpoint's intervals for logging, saving and validation over the recipe's.
+        self.state.compute_steps(self.args, self.args.max_steps)
+
     def _load_best_model(self) -> None:
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))
 
