@@ -6,19 +6,16 @@ from itertools import compress
 
 import torch
 from accelerate.utils import send_to_device
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
-from transformers import AutoModelForCausalLM
+from torch import Tensor
 
 from ..generation.policy import DecodingPolicy
 from ..generation.writing import CaptionWriter
-from ..model.backbones import fetch_backbone, load_pretrained
-from ..model.features import EncodedFrames, pad_frames
+from ..model.features import EncodedFrames
 from ..modeling_video_captioning import VideoCaptioningModel, VideoFeatures
 from ..text.repetition import without_each_detail
 from ..text.sentences import as_sentence, as_target
-from .auxiliary import for_inference
 from .packing import Packer, lay_out
+from .readers import FluencyReader
 from .recipe import Objective
 
 CHOSEN_STYLE = "detailed"
@@ -27,18 +24,16 @@ CHOICES_PER_VIDEO = 2
 FLUENT_SHARE = 0.75
 
 
-class CheckerChoices(nn.Module):
+class CheckerChoices:
     """Cross-entropy on the model's own best candidates. It reads no captions, so any picture or clip serves."""
 
-    def __init__(self, model: VideoCaptioningModel, packer: Packer, weights: Objective) -> None:
-        super().__init__()
+    def __init__(self, model: VideoCaptioningModel, packer: Packer, weights: Objective, device: torch.device) -> None:
         if not model.config.has_checker:
             raise ValueError("The choices loss needs a model with a checker: train one in an earlier stage.")
         self.writer, self.packer, self.weights = CaptionWriter(model, packer.processor), packer, weights
-        self.judge = load_pretrained(AutoModelForCausalLM, fetch_backbone(weights.teacher, None))
-        self.judge.requires_grad_(False)
+        self.fluency = FluencyReader(weights.teacher, packer.processor, device)
 
-    def forward(self, inputs: dict[str, Tensor], features: VideoFeatures, styles: Sequence[str]) -> Tensor:
+    def __call__(self, inputs: dict[str, Tensor], features: VideoFeatures, styles: Sequence[str]) -> Tensor:
         """The loss for the detailed examples of a batch. `features` is what the model fused from `inputs`."""
         model, processor = self.writer.model, self.packer.processor
         rows = [row for row, style in enumerate(styles) if style == CHOSEN_STYLE and inputs["frame_embeds"][row].any()]
@@ -57,7 +52,7 @@ class CheckerChoices(nn.Module):
         return model(**send_to_device(text, model.device), video_features=features, smoothing=smoothing).loss
 
     def _choose(self, videos: Sequence[EncodedFrames], features: VideoFeatures) -> list[list[str]]:
-        """For each video, those of its best candidates that the judge finds fluent."""
+        """For each video, those of its best candidates that the teacher finds fluent."""
         policy = replace(
             DecodingPolicy.resolve(self.writer.model, CHOSEN_STYLE), seed=int(torch.randint(1, 2**31, ()))
         )
@@ -66,7 +61,7 @@ class CheckerChoices(nn.Module):
             best = list(dict.fromkeys(caption.text for caption in ranked))[:CHOICES_PER_VIDEO]
             chosen.append([self._confirmed(text, video) for text in best])
         texts = [text for each in chosen for text in each]
-        fluency = self._fluency(texts)
+        fluency = self.fluency(texts)
         fluent = set(compress(texts, fluency >= fluency.quantile(1 - FLUENT_SHARE)))
         return [[text for text in each if text in fluent] for each in chosen]
 
@@ -78,16 +73,6 @@ class CheckerChoices(nn.Module):
                 break
             caption = shorter[int(fit[1:].argmax())]
         return caption
-
-    @torch.no_grad()
-    def _fluency(self, sentences: Sequence[str]) -> Tensor:
-        """The judge's mean log probability of each sentence's tokens."""
-        start, tokenizer = self.judge.config.bos_token_id, self.packer.processor.tokenizer
-        token_ids = tokenizer(list(sentences), add_special_tokens=False, split_special_tokens=True).input_ids
-        ids, present = pad_frames([torch.tensor([start, *row], device=self.judge.device) for row in token_ids])
-        logits = for_inference(self.judge)(ids[:, :-1], attention_mask=present[:, :-1], use_cache=False).logits
-        losses = cross_entropy(logits.float().flatten(0, 1), ids[:, 1:].flatten(), reduction="none").view(len(ids), -1)
-        return -(losses * present[:, 1:]).sum(dim=1) / present[:, 1:].sum(dim=1).clamp(min=1)
 
 
 def _video_of(inputs: dict[str, Tensor], row: int) -> EncodedFrames:

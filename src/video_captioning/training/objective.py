@@ -36,7 +36,7 @@ class TrainingObjective(nn.Module):
             captioner.checker.requires_grad_(False)
         self.heads = nn.ModuleDict()
         if weights.choices:
-            self.choices = CheckerChoices(captioner, packer, weights)
+            self.choices = CheckerChoices(captioner, packer, weights, self_critical.device)
         if weights.distillation:
             self.heads["distillation"] = Distillation(captioner.config, weights.teacher, weights.distillation_loss)
         if weights.reconstruction:

@@ -1,4 +1,4 @@
-"""Large frozen models that read sampled captions for the self-critical reward."""
+"""Large frozen models that read sampled captions in training."""
 
 from collections.abc import Sequence
 

@@ -41,7 +41,7 @@ class SelfCritical:
         weights: Objective,
         device: torch.device,
     ) -> None:
-        self.packer, self.judge, self.weights = packer, judge, weights
+        self.packer, self.judge, self.weights, self.device = packer, judge, weights, device
         self.read = CaptionWords(model.tagger, packer.processor.tokenizer)
         self.fit = FitReader(model, device) if weights.fit else None
         self.fluency = FluencyReader(weights.teacher, packer.processor, device) if weights.fluency else None
