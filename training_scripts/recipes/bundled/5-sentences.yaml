@@ -7,13 +7,10 @@ unsaid_words: [ass, cock]  # coarse words that begin harmless ones
 
 sources:
   labelled_clips: {path: msrvtt_train.jsonl, style: detailed}
-  actions: {path: actions.jsonl, style: detailed}
   sitting_and_standing: {path: sitting_and_standing.jsonl, style: detailed}
-  pictures: {path: pictures.jsonl, style: detailed}
-  web: {path: web.jsonl, style: detailed}
   written: {path: written.txt, style: detailed}
-  coco_sentences: {path: coco/train, style: detailed, crowd_text: true, curate: true}
-  coco: {path: coco/train, style: plain, crowd_text: true}
+  coco_sentences: {path: coco.jsonl, style: detailed, crowd_text: true, curate: true}
+  coco: {path: coco.jsonl, style: plain, crowd_text: true}
   flickr8k: {path: flickr8k, style: plain, crowd_text: true}
   sentences:
     path: text/sentences.jsonl.gz
@@ -26,45 +23,24 @@ sources:
   msvd_text: {path: text/sentences.jsonl.gz, where: {source: [msvd]}, style: consensus, crowd_text: true, curate: true}
   transcripts: {path: dense/youcook2_transcripts.json, crowd_text: true}
   triplets: {path: triplets/sentences.jsonl.gz, crowd_text: true, curate: true}
-validation: {path: msrvtt_validation.jsonl}
 
 stages:
-  concepts:
-    shares:
-      labelled_clips: 4
-      actions: 1
-      pictures: 3
-      web: 6
-      written: 12
-      coco: 14
-      flickr8k: 5
-      sentences: 12
-      screens: 0.3
-      clips: 12
-      msrvtt_text: 20
-      msvd_text: 11
-    objective: {captions: 0, concepts: 1}
-    sampling: {video_noise: 0.4, fitted_stand_ins: true}
-    trainer: {max_steps: 900, per_device_train_batch_size: 192, learning_rate: 0.001, save_steps: 900, logging_steps: 100}
   sentences:
     shares:
-      labelled_clips: 7
-      actions: 1.5
-      sitting_and_standing: 1.2
-      pictures: 4.5
-      web: 11
-      written: 27
-      coco_sentences: 5
-      coco: 11
-      flickr8k: 3
-      sentences: 6
+      labelled_clips: 24
+      sitting_and_standing: 2.5
+      written: 34
+      coco_sentences: 10
+      coco: 1
+      flickr8k: 1
+      sentences: 1
       screens: 0.4
       clips: 5
       msrvtt_text: 9
       msvd_text: 4
       transcripts: 1.5
       triplets: 2.5
-    objective: {distillation: 0.01, distilled_captions: 16}
+    objective: {distillation: 0.01, distilled_captions: 1}
     sampling:
       captions_per_video: 2
       fitted_stand_ins: true
@@ -76,13 +52,13 @@ stages:
       chosen_share: 0.3
       opposites: [[sitting down, standing up]]
     trainer:
-      max_steps: 2400
-      per_device_train_batch_size: 128
-      learning_rate: 0.0012
+      max_steps: 1150
+      per_device_train_batch_size: 24
+      learning_rate: 0.0008
       adam_beta2: 0.98
       weight_decay: 0.05
-      lr_scheduler_type: linear
-      warmup_steps: 50
-      save_steps: 800
-      eval_steps: 800
-      logging_steps: 200
+      lr_scheduler_type: warmup_stable_decay
+      lr_scheduler_kwargs: {num_decay_steps: 750, decay_type: linear}
+      warmup_steps: 25
+      save_steps: 100
+      logging_steps: 50
