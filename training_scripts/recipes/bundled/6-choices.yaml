@@ -17,7 +17,15 @@ sources:
 
 stages:
   choices:
-    shares: {labelled_clips: 36, sitting_and_standing: 4, coco_sentences: 8, written: 6, screens: 1, clips: 30, msvd_text: 10, transcripts: 3}
+    shares:
+      labelled_clips: 36
+      sitting_and_standing: 4
+      coco_sentences: 8
+      written: 6
+      screens: 1
+      clips: 30
+      msvd_text: 10
+      transcripts: 3
     objective: {captions: 0.8, choices: 0.5, self_critical: 3, samples_per_video: 4, max_sample_tokens: 14}
     sampling:
       captions_per_video: 1
