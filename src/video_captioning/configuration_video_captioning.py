@@ -54,7 +54,7 @@ class VideoCaptioningConfig(PreTrainedConfig):
 
     # Decoding: the detailed style draws candidates, and the checker ranks them.
     num_candidates: int = 16
-    candidate_temperature: float = 0.8
+    candidate_temperature: float = 0.8  # at 0, the candidates are beams
     checker_weight: float = 170.0  # of a caption's fit, against its log probability
     # With a checker, a caption's score is the logistic function of these terms, fitted to captions judged true or not.
     score_per_fit: float = 5.4

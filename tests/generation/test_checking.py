@@ -7,12 +7,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny import CAPTIONS, colour_frames, make_recipe
+from tiny import CAPTIONS, colour_frames, make_recipe, weights
 from transformers import GenerationConfig, pipeline
 
 from video_captioning import VideoIndex
 from video_captioning.cli.main import main
 from video_captioning.generation.candidates import MAX_GAP, FixedDraws
+from video_captioning.generation.policy import DecodingPolicy
 from video_captioning.generation.writing import CaptionWriter
 from video_captioning.model.checker import CaptionChecker, CaptionEmbeds
 from video_captioning.training.checking import spoil
@@ -138,6 +139,13 @@ def test_clips_both_event_methods_and_search_share_one_policy(checked, clips, tm
     assert policies[0].checks and policies == policies[:1] * len(policies)
 
 
+def test_at_no_temperature_the_candidates_are_beams(checked, monkeypatch):
+    monkeypatch.setattr(checked.model.config, "candidate_temperature", 0.0)
+    policy, count = DecodingPolicy.resolve(checked.model), checked.model.config.num_candidates
+    assert (policy.checks, policy.num_draws, policy.num_beams) == (True, 0, count)
+    assert policy.options["num_return_sequences"] == count
+
+
 def test_more_captions_than_beams_are_refused(checked, clips):
     with pytest.raises(ValueError, match="num_beams"):
         checked(clips / "red.mp4", num_beams=2, num_return_sequences=3)
@@ -163,6 +171,13 @@ def test_the_model_learns_what_the_checker_chooses(contrary, folder, backbones, 
 
 def _hot(start):
     return lambda self, length, count, temperature, seed: start(self, length, count, 2.0, seed)
+
+
+def test_a_checker_run_adds_no_word_to_the_output_head(checkpoint, tmp_path):
+    (tmp_path / "text.txt").write_text("A zebra jumps over quicksand.")
+    sources = {"text": {"path": str(tmp_path / "text.txt")}}
+    checked = train(make_recipe(tmp_path, None, stage=CHECKER_STAGE, init_from=checkpoint, sources=sources))
+    assert weights(checked)["vocabulary.speakable"].equal(weights(checkpoint)["vocabulary.speakable"])
 
 
 def test_choices_need_a_checker(checkpoint, clips, tmp_path):

@@ -55,9 +55,9 @@ class DecodingPolicy:
     ) -> Self:
         """The policy for a style and the caller's options of `generate`.
 
-        The detailed style draws candidates and checks them. With `num_beams`, or for several captions, which draws
-        might not give, it checks beams. A caller who samples, or says how to rank by length, gets what `generate`
-        finds. A triplet says what to name, seen or not, so it is neither checked nor steered.
+        The detailed style draws candidates and checks them. At a `candidate_temperature` of 0, with `num_beams`, or
+        for several captions, which draws might not give, it checks beams. A caller who samples, or says how to rank by
+        length, gets what `generate` finds. A triplet says what to name, so it is neither checked nor steered.
         """
         config, defaults = model.config, model.generation_config
         resolved, num_captions = search_options(options, defaults)
@@ -65,10 +65,11 @@ class DecodingPolicy:
         is_ranked_by_caller = settings.get("do_sample") or settings.get("length_penalty") not in (None, 1.0)
         checks = style == "detailed" and config.has_checker and not (follows_triplet or is_ranked_by_caller)
         num_beams, num_draws = settings.get("num_beams") or 1, 0
-        if checks and "num_beams" not in resolved:
+        if checks and "num_beams" not in resolved and config.candidate_temperature:
             num_beams, num_draws = 1, config.num_candidates
             resolved |= {"do_sample": True, "top_k": 0, "num_beams": 1, "num_return_sequences": num_draws}
         elif checks:
+            num_beams = resolved.setdefault("num_beams", config.num_candidates) or 1
             resolved["num_return_sequences"] = max(num_beams, num_captions)
         steers = steer and not follows_triplet
         return cls(style, MappingProxyType(resolved), num_captions, num_beams, num_draws, checks, steers)

@@ -84,9 +84,9 @@ def train(recipe: Recipe) -> Path:
     if not recipe.init_from:
         fit_tables(model, embedder, groups)
     token_counts = count_tokens(processor, groups)
-    model.vocabulary.speakable[[token for token, count in token_counts.items() if count >= recipe.min_token_count]] = (
-        True
-    )
+    if not all(stage.objective.checker for stage in recipe.stages.values()):  # which teach the decoder no word
+        common = [token for token, count in token_counts.items() if count >= recipe.min_token_count]
+        model.vocabulary.speakable[common] = True
     if recipe.unsaid_words:
         model.vocabulary.speakable[[ids[0] for ids in processor.word_ids(recipe.unsaid_words)]] = False
     speakable = model.vocabulary.speakable.clone()

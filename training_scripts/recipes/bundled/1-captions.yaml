@@ -1,4 +1,4 @@
-# The bundled checkpoint, part 1 of 6: a new model learns to caption. docs/training.md lists the files in data_dir.
+# The bundled checkpoint, part 1 of 4: a new model learns to caption. docs/training.md lists the files in data_dir.
 output_dir: runs/bundled
 data_dir: data
 min_token_count: 12

@@ -1,4 +1,4 @@
-# The bundled checkpoint, part 2 of 6: event boundaries, time tokens, speech and triplets.
+# The bundled checkpoint, part 2 of 4: event boundaries, time tokens, speech and triplets.
 output_dir: runs/bundled-events
 data_dir: data
 init_from: runs/bundled/model

@@ -1,4 +1,4 @@
-# The bundled checkpoint, part 3 of 6: more cross-entropy on every task, then self-critical training.
+# The bundled checkpoint, part 3 of 4: more cross-entropy on every task, then self-critical training.
 output_dir: runs/bundled-styles
 data_dir: data
 init_from: runs/bundled-events/model

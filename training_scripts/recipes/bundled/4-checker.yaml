@@ -1,4 +1,4 @@
-# The bundled checkpoint, part 4 of 6: the checker.
+# The bundled checkpoint, part 4 of 4: the checker.
 output_dir: runs/bundled-checker
 data_dir: data
 init_from: runs/bundled-styles/model

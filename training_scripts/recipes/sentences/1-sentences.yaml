@@ -1,7 +1,7 @@
-# The bundled checkpoint, part 5 of 6: the detailed style learns full sentences, from model-labelled and curated captions.
-output_dir: runs/bundled-sentences
+# Full sentences, part 1 of 2: the detailed style learns full sentences, from model-labelled and curated captions.
+output_dir: runs/sentences
 data_dir: data
-init_from: runs/bundled-checker/model
+init_from: bundled
 min_token_count: 5
 unsaid_words: [ass, cock]  # coarse words that begin harmless ones
 

@@ -1,7 +1,7 @@
-# The bundled checkpoint, part 6 of 6: the detailed style learns from the checker's choices, and the concise one from CIDEr-D.
-output_dir: runs/bundled-choices
+# Full sentences, part 2 of 2: the detailed style learns from the checker's choices, and the concise one from CIDEr-D.
+output_dir: runs/choices
 data_dir: data
-init_from: runs/bundled-sentences/model
+init_from: runs/sentences/model
 min_token_count: 12
 unsaid_words: [ass, cock]
 
