@@ -69,7 +69,7 @@ def test_the_rewards_prefer_a_true_and_fluent_caption(bundled, cat):
 
 
 def test_a_caption_of_something_else_scores_lower(bundled):
-    assert bundled(SAMPLE)[0]["score"] > 2 * bundled(SAMPLE, triplet="man, ride, horse")[0]["score"]
+    assert bundled(SAMPLE)[0]["score"] > 2 * bundled(SAMPLE, triplet="dog, chase, ball")[0]["score"]
 
 
 @torch.no_grad()
